@@ -1,0 +1,67 @@
+//! Optimises the derivatives and makes an object file of them.
+
+use crate::engine::Settings;
+use crate::llvm::{Linkage, Module, Value};
+use crate::names::{self, SITE_PREFIX};
+use crate::slice::Slice;
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub struct Derivative {
+    /// Defines the sites.
+    #[serde(with = "serde_bytes")]
+    pub object: Vec<u8>,
+    /// The symbols that the object needs from the rest of the program.
+    pub imports: Vec<String>,
+    /// What was done to make it, for `--enzyme-explain`.
+    pub notes: Vec<String>,
+}
+
+pub fn finish(slice: &Slice, settings: &Settings, notes: Vec<String>) -> Result<Derivative> {
+    let (module, machine) = (slice.module, slice.machine);
+    keep_only_sites(module);
+    machine.optimise(module, "default<O2>")?;
+    module.verify("optimising the derivatives")?;
+    let imports: Vec<_> =
+        module.globals().into_iter().filter(|&global| is_import(global)).map(Value::name).collect();
+    if let Some(request) = imports.iter().find(|symbol| names::is_enzyme_function(symbol)) {
+        ensure!(false, "Enzyme left a call of '{}' unresolved", names::readable(request));
+    }
+    let object = match &slice.instrumentation {
+        Some(replay) => {
+            replay.compile(&settings.toolchain.llvm, &module.write(), &settings.scratch)
+        }
+        None => machine.object(module),
+    };
+    Ok(Derivative {
+        object: object.context("cannot generate code for the derivatives")?,
+        imports,
+        notes,
+    })
+}
+
+fn keep_only_sites(module: Module) {
+    for function in module.defined_functions() {
+        if function.name().starts_with(SITE_PREFIX) {
+            function.hide();
+        } else {
+            function.set_linkage(Linkage::LLVMInternalLinkage);
+            function.remove_flag("noinline");
+        }
+    }
+    for variable in module.variables() {
+        if names::marker(&variable.name()).is_some() {
+            variable.set_initializer(Value::zero(variable.value_type()));
+        }
+        if !variable.is_declaration()
+            && variable.linkage() != Linkage::LLVMAvailableExternallyLinkage
+        {
+            variable.set_linkage(Linkage::LLVMInternalLinkage);
+        }
+    }
+}
+
+fn is_import(global: Value) -> bool {
+    global.is_declaration() && !global.is_intrinsic() && !global.users().is_empty()
+}

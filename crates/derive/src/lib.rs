@@ -1,0 +1,32 @@
+//! Everything that touches LLVM. Call [`load`] once, and the rest only inside workers.
+//!
+//! [`outline`] turns an object's requests into calls of generated functions, called sites.
+//! [`Slice`] gathers what a group of sites reaches, and differentiates it.
+//! [`regenerate`] compiles an object again, with its sites in place and its statics shared.
+
+mod chain;
+mod engine;
+mod finish;
+mod llvm;
+pub mod names;
+mod prepare;
+mod problem;
+mod program;
+mod regenerate;
+mod replay;
+mod request;
+mod runtime;
+mod signature;
+mod slice;
+mod targets;
+mod unit;
+
+pub use engine::Settings;
+pub use finish::Derivative;
+pub use llvm::load;
+pub use problem::{Frame, Problem, Refusal};
+pub use program::{Definition, Program, Unit, UnitId};
+pub use regenerate::regenerate;
+pub use request::outline::{Outlined, Site, outline};
+pub use slice::Slice;
+pub use targets::{Target, address_taken};

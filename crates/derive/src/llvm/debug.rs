@@ -1,0 +1,122 @@
+//! Source locations, which are how an error finds its way back through inlined calls.
+
+use super::{Builder, Module, Value, call, context, sys, text};
+use llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorWarning;
+use llvm_sys::debuginfo::{LLVMDWARFEmissionKind, LLVMDWARFSourceLanguage, LLVMMetadataKind};
+use std::ptr::{null, null_mut};
+
+#[derive(Clone, Copy)]
+pub struct Location(sys::LLVMMetadataRef);
+
+fn node(metadata: sys::LLVMMetadataRef) -> Value {
+    Value(call!(LLVMMetadataAsValue(context(), metadata)))
+}
+
+fn start_of(subprogram: sys::LLVMMetadataRef) -> sys::LLVMMetadataRef {
+    call!(LLVMDIBuilderCreateDebugLocation(context(), 0, 0, subprogram, null_mut()))
+}
+
+impl Location {
+    fn present(raw: sys::LLVMMetadataRef) -> Option<Self> {
+        (!raw.is_null()).then_some(Self(raw))
+    }
+
+    /// The call that was inlined to put this location where it is.
+    pub fn inlined_at(self) -> Option<Self> {
+        Self::present(call!(LLVMDILocationGetInlinedAt(self.0)))
+    }
+
+    /// `file:line`, where the line is known.
+    pub fn position(self) -> Option<String> {
+        let line = call!(LLVMDILocationGetLine(self.0));
+        let file = call!(LLVMDIScopeGetFile(call!(LLVMDILocationGetScope(self.0))));
+        let mut length = 0;
+        (line != 0 && !file.is_null()).then(|| {
+            format!(
+                "{}:{line}",
+                text(call!(LLVMDIFileGetFilename(file, &raw mut length)), length as usize)
+            )
+        })
+    }
+
+    /// The symbol of the function whose source this is in.
+    pub fn symbol(self) -> String {
+        // A block's second operand is its parent; a subprogram's third and fourth are its names.
+        let is_subprogram = |scope: &Value| {
+            let kind = call!(LLVMGetMetadataKind(call!(LLVMValueAsMetadata(scope.0))));
+            matches!(kind, LLVMMetadataKind::LLVMDISubprogramMetadataKind)
+        };
+        std::iter::successors(Some(node(call!(LLVMDILocationGetScope(self.0)))), |scope| {
+            scope.node_operand(1)
+        })
+        .find(is_subprogram)
+        .and_then(|subprogram| subprogram.node_operand(3).or(subprogram.node_operand(2)))
+        .map_or_else(String::new, Value::metadata_text)
+    }
+}
+
+impl Value {
+    pub fn location(self) -> Option<Location> {
+        self.is_instruction()
+            .then(|| Location::present(call!(LLVMInstructionGetDebugLoc(self.0))))?
+    }
+}
+
+impl Builder {
+    /// The verifier wants a location on every call in a function that has any.
+    pub(super) fn locate_at_start_of(&self, function: Value) {
+        let subprogram = call!(LLVMGetSubprogram(function.0));
+        if !subprogram.is_null() {
+            call!(LLVMSetCurrentDebugLocation2(self.0, start_of(subprogram)));
+        }
+    }
+}
+
+impl Module {
+    /// Gives each function without debug information a scope of its own, in a unit that
+    /// produces no DWARF. `symbol` says what to call it.
+    pub fn track_inlining(self, symbol: impl Fn(Value) -> String) {
+        let mut untracked = self.defined_functions();
+        untracked.retain(|function| call!(LLVMGetSubprogram(function.0)).is_null());
+        if untracked.is_empty() {
+            return;
+        }
+        let key = "Debug Info Version";
+        if call!(LLVMGetModuleFlag(self.0, key.as_ptr().cast(), key.len())).is_null() {
+            let version = call!(LLVMValueAsMetadata(
+                Value::integer(32, call!(LLVMDebugMetadataVersion()).into()).0
+            ));
+            call!(LLVMAddModuleFlag(
+                self.0,
+                LLVMModuleFlagBehaviorWarning,
+                key.as_ptr().cast(),
+                key.len(),
+                version
+            ));
+        }
+        let builder = call!(LLVMCreateDIBuilder(self.0));
+        let file = call!(LLVMDIBuilderCreateFile(builder, c"-".as_ptr(), 1, null(), 0));
+        let (language, emission) = (
+            LLVMDWARFSourceLanguage::LLVMDWARFSourceLanguageC,
+            LLVMDWARFEmissionKind::LLVMDWARFEmissionKindNone,
+        );
+        #[rustfmt::skip]
+        call!(LLVMDIBuilderCreateCompileUnit(
+            builder, language, file, null(), 0, 1, null(), 0, 0, null(), 0, emission, 0, 0, 0, null(), 0, null(), 0
+        ));
+        let ty = call!(LLVMDIBuilderCreateSubroutineType(builder, file, null_mut(), 0, 0));
+        for function in untracked {
+            let name = symbol(function);
+            #[rustfmt::skip]
+            let subprogram = call!(LLVMDIBuilderCreateFunction(
+                builder, file, name.as_ptr().cast(), name.len(), null(), 0, file, 0, ty, 0, 1, 0, 0, 1
+            ));
+            call!(LLVMSetSubprogram(function.0, subprogram));
+            let location = start_of(subprogram);
+            for instruction in function.instructions() {
+                call!(LLVMInstructionSetDebugLoc(instruction.0, location));
+            }
+        }
+        call!(LLVMDIBuilderFinalize(builder));
+    }
+}

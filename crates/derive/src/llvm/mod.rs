@@ -1,0 +1,133 @@
+//! LLVM's C API and Enzyme's hooks, found at run time, so that the product builds without LLVM.
+//!
+//! Handles are plain pointers into LLVM's global context. Nothing is freed: every use is inside a
+//! short-lived worker, where a misuse is a crash that the parent reports.
+#![allow(unsafe_code, reason = "this is the LLVM boundary")]
+
+mod attributes;
+mod builder;
+mod debug;
+pub mod enzyme;
+mod instruction;
+mod module;
+mod passes;
+mod types;
+mod value;
+
+pub use attributes::{Attribute, Place};
+pub use builder::Builder;
+pub use instruction::Block;
+pub use llvm_sys::{LLVMIntPredicate as Predicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode};
+pub use module::Module;
+pub use passes::Machine;
+pub use types::{Layout, Type};
+pub use value::Value;
+
+use anyhow::{Context, Result, anyhow};
+use enzyme_toolchain::{SETUP_COMMAND, Toolchain};
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
+use std::ffi::{CStr, CString, c_char};
+
+/// Declarations only: `call!` takes their types and never their addresses.
+mod sys {
+    use llvm_sys::prelude::*;
+    pub use llvm_sys::{
+        analysis::*, bit_reader::*, bit_writer::*, core::*, debuginfo::*, error::*,
+    };
+    pub use llvm_sys::{comdat::*, linker::*, support::*, target::*, target_machine::*};
+    pub use llvm_sys::{prelude::LLVMMetadataRef, transforms::pass_builder::*};
+
+    unsafe extern "C" {
+        pub fn GlueRunEnzymePasses(_: LLVMModuleRef, _: *const super::c_char) -> LLVMErrorRef;
+        pub fn GlueMaterialize(_: LLVMValueRef) -> LLVMErrorRef;
+        pub fn GlueDeleteBody(_: LLVMValueRef);
+        pub fn GlueRemoveDeadConstantUsers(_: LLVMValueRef);
+        pub fn GlueIsDsoLocal(_: LLVMValueRef) -> bool;
+        pub fn GlueSetDsoLocal(_: LLVMValueRef, _: bool);
+        pub fn GlueInline(_: LLVMValueRef) -> bool;
+        pub fn GlueCloneFunction(_: LLVMValueRef) -> LLVMValueRef;
+        pub fn GlueSplitBlock(_: LLVMValueRef) -> LLVMBasicBlockRef;
+        pub fn GlueInvokeToCall(_: LLVMValueRef) -> LLVMValueRef;
+    }
+}
+
+/// Calls a function of `sys` in the loaded libraries.
+macro_rules! call {
+    (@infer $argument:expr) => { _ };
+    ($name:ident($($argument:expr),* $(,)?)) => {{
+        static ADDRESS: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+        let address = *ADDRESS.get_or_init(|| $crate::llvm::address_of(stringify!($name)));
+        #[allow(unused_unsafe, reason = "calls nest")]
+        // SAFETY: the pointer has the type that the symbol is declared with. The branch that is
+        // never taken gives it that type, and leaves no reference for the linker.
+        unsafe {
+            let function: unsafe extern "C" fn($(call!(@infer $argument)),*) -> _ =
+                if false { $crate::llvm::sys::$name } else { std::mem::transmute_copy(&address) };
+            function($($argument),*)
+        }
+    }};
+}
+use call;
+
+fn address_of(symbol: &str) -> usize {
+    // SAFETY: only the address is taken.
+    let found = unsafe { Library::this().get::<usize>(symbol.as_bytes()) };
+    found.unwrap_or_else(|error| panic!("{error}")).into_raw() as usize
+}
+
+/// Loads LLVM and Enzyme. Workers forked afterwards share them.
+pub fn load(toolchain: &Toolchain) -> Result<()> {
+    for path in [toolchain.llvm.library(), toolchain.engine(), toolchain.glue()] {
+        // SAFETY: these are the toolchain's own libraries, and they are never unloaded.
+        let library = unsafe { Library::open(Some(&path), RTLD_LAZY | RTLD_GLOBAL) };
+        std::mem::forget(library.with_context(|| {
+            let directory = toolchain.directory().display();
+            format!("cannot load {}; delete {directory} and run `{SETUP_COMMAND}`", path.display())
+        })?);
+    }
+    Ok(())
+}
+
+fn context() -> llvm_sys::prelude::LLVMContextRef {
+    static CONTEXT: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    *CONTEXT.get_or_init(|| {
+        let context = call!(LLVMContextCreate());
+        call!(LLVMContextSetDiagnosticHandler(
+            context,
+            Some(enzyme::on_diagnostic),
+            std::ptr::null_mut()
+        ));
+        context as usize
+    }) as _
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "")).unwrap_or_default()
+}
+
+fn bytes<'a>(start: *const c_char, length: usize) -> &'a [u8] {
+    // SAFETY: LLVM gave this pointer and length together.
+    if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start.cast(), length) } }
+}
+
+fn text(start: *const c_char, length: usize) -> String {
+    String::from_utf8_lossy(bytes(start, length)).into_owned()
+}
+
+fn c_text(start: *const c_char) -> String {
+    if start.is_null() {
+        return String::new();
+    }
+    // SAFETY: LLVM's messages end in a zero byte.
+    unsafe { CStr::from_ptr(start) }.to_string_lossy().into_owned()
+}
+
+fn outcome(error: sys::LLVMErrorRef) -> Result<()> {
+    if error.is_null() { Ok(()) } else { Err(anyhow!(c_text(call!(LLVMGetErrorMessage(error))))) }
+}
+
+/// Collects one of LLVM's linked lists, so that the caller may change it while iterating.
+fn list<T>(first: *mut T, next: impl Fn(*mut T) -> *mut T) -> impl Iterator<Item = *mut T> {
+    let present = |item: *mut T| (!item.is_null()).then_some(item);
+    std::iter::successors(present(first), move |&item| present(next(item)))
+}

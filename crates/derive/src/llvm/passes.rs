@@ -1,0 +1,88 @@
+//! Running passes and generating code.
+
+use super::module::contents;
+use super::{Module, Value, address_of, c_string, c_text, call, outcome, sys};
+use anyhow::{Result, bail, ensure};
+use llvm_sys::target_machine::{
+    LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel, LLVMRelocMode,
+};
+use std::ptr::null_mut;
+
+/// A target. Each function says which CPU and features it is for.
+#[derive(Clone, Copy)]
+pub struct Machine(sys::LLVMTargetMachineRef);
+
+fn options(vectorise: bool) -> sys::LLVMPassBuilderOptionsRef {
+    let options = call!(LLVMCreatePassBuilderOptions());
+    call!(LLVMPassBuilderOptionsSetLoopVectorization(options, vectorise.into()));
+    call!(LLVMPassBuilderOptionsSetLoopInterleaving(options, vectorise.into()));
+    call!(LLVMPassBuilderOptionsSetSLPVectorization(options, vectorise.into()));
+    call!(LLVMPassBuilderOptionsSetLoopUnrolling(options, vectorise.into()));
+    options
+}
+
+impl Machine {
+    pub fn of(module: Module) -> Result<Self> {
+        let triple = module.triple();
+        let back_end = match triple.split('-').next() {
+            Some("x86_64") if cfg!(target_arch = "x86_64") => "X86",
+            Some("aarch64") if cfg!(target_arch = "aarch64") => "AArch64",
+            _ => bail!(
+                "derivatives cannot be generated for {triple}, which is not this machine's architecture"
+            ),
+        };
+        for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"] {
+            let address = address_of(&format!("LLVMInitialize{back_end}{part}"));
+            // SAFETY: each of these takes and returns nothing.
+            unsafe { std::mem::transmute::<usize, extern "C" fn()>(address)() };
+        }
+        let (triple, mut target, mut message) = (c_string(&triple), null_mut(), null_mut());
+        let failed =
+            call!(LLVMGetTargetFromTriple(triple.as_ptr(), &raw mut target, &raw mut message)) != 0;
+        ensure!(!failed, c_text(message));
+        Ok(Self(call!(LLVMCreateTargetMachine(
+            target,
+            triple.as_ptr(),
+            c"".as_ptr(),
+            c"".as_ptr(),
+            LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+            LLVMRelocMode::LLVMRelocPIC,
+            LLVMCodeModel::LLVMCodeModelDefault,
+        ))))
+    }
+
+    /// Runs a pipeline that leaves loops neither vectorised nor unrolled.
+    pub fn simplify(self, module: Module, pipeline: &str) -> Result<()> {
+        outcome(call!(LLVMRunPasses(module.0, c_string(pipeline).as_ptr(), self.0, options(false))))
+    }
+
+    pub fn optimise(self, module: Module, pipeline: &str) -> Result<()> {
+        outcome(call!(LLVMRunPasses(module.0, c_string(pipeline).as_ptr(), self.0, options(true))))
+    }
+
+    pub fn object(self, module: Module) -> Result<Vec<u8>> {
+        let (mut message, mut buffer) = (null_mut(), null_mut());
+        let kind = LLVMCodeGenFileType::LLVMObjectFile;
+        let failed = call!(LLVMTargetMachineEmitToMemoryBuffer(
+            self.0,
+            module.0,
+            kind,
+            &raw mut message,
+            &raw mut buffer
+        )) != 0;
+        ensure!(!failed, c_text(message));
+        Ok(contents(buffer))
+    }
+}
+
+impl Value {
+    /// Runs target-independent passes on one function.
+    pub fn run_passes(self, pipeline: &str) -> Result<()> {
+        outcome(call!(LLVMRunPassesOnFunction(
+            self.0,
+            c_string(pipeline).as_ptr(),
+            null_mut(),
+            options(false)
+        )))
+    }
+}

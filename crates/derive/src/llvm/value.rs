@@ -1,0 +1,371 @@
+//! Values in general, constants, and globals.
+
+use super::{Block, Linkage, Module, Type, c_text, call, context, list, outcome, text};
+use anyhow::Result;
+use llvm_sys::prelude::LLVMValueRef;
+use llvm_sys::{LLVMUnnamedAddr, LLVMValueKind::*, LLVMVisibility};
+use std::fmt;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Value(pub(super) LLVMValueRef);
+
+impl Value {
+    pub(super) fn present(raw: LLVMValueRef) -> Option<Self> {
+        (!raw.is_null()).then_some(Self(raw))
+    }
+
+    fn kind(self) -> llvm_sys::LLVMValueKind {
+        call!(LLVMGetValueKind(self.0))
+    }
+
+    pub fn ty(self) -> Type {
+        Type(call!(LLVMTypeOf(self.0)))
+    }
+
+    pub fn name(self) -> String {
+        let mut length = 0;
+        text(call!(LLVMGetValueName2(self.0, &raw mut length)), length)
+    }
+
+    pub fn set_name(self, name: &str) {
+        call!(LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()));
+    }
+
+    pub fn is_function(self) -> bool {
+        self.kind() == LLVMFunctionValueKind
+    }
+
+    pub fn is_variable(self) -> bool {
+        self.kind() == LLVMGlobalVariableValueKind
+    }
+
+    pub fn is_alias(self) -> bool {
+        self.kind() == LLVMGlobalAliasValueKind
+    }
+
+    pub fn is_parameter(self) -> bool {
+        self.kind() == LLVMArgumentValueKind
+    }
+
+    pub fn is_instruction(self) -> bool {
+        self.kind() == LLVMInstructionValueKind
+    }
+
+    pub fn is_expression(self) -> bool {
+        self.kind() == LLVMConstantExprValueKind
+    }
+
+    pub fn is_aggregate(self) -> bool {
+        matches!(
+            self.kind(),
+            LLVMConstantArrayValueKind | LLVMConstantStructValueKind | LLVMConstantVectorValueKind
+        )
+    }
+
+    pub fn is_global(self) -> bool {
+        !call!(LLVMIsAGlobalValue(self.0)).is_null()
+    }
+
+    pub fn is_constant(self) -> bool {
+        call!(LLVMIsConstant(self.0)) != 0
+    }
+
+    pub fn operand(self, index: usize) -> Value {
+        Self(call!(LLVMGetOperand(self.0, index as u32)))
+    }
+
+    pub fn set_operand(self, index: usize, value: Value) {
+        call!(LLVMSetOperand(self.0, index as u32, value.0));
+    }
+
+    pub fn operands(self) -> Vec<Value> {
+        let is_user = !call!(LLVMIsAUser(self.0)).is_null();
+        let count = if is_user { call!(LLVMGetNumOperands(self.0)) } else { 0 };
+        (0..count as usize).map(|index| self.operand(index)).collect()
+    }
+
+    /// Lists a user once for each use.
+    pub fn users(self) -> Vec<Value> {
+        if self.is_global() {
+            call!(GlueRemoveDeadConstantUsers(self.0));
+        }
+        list(call!(LLVMGetFirstUse(self.0)), |used| call!(LLVMGetNextUse(used)))
+            .map(|used| Self(call!(LLVMGetUser(used))))
+            .collect()
+    }
+
+    pub fn replace_uses_with(self, other: Value) {
+        call!(LLVMReplaceAllUsesWith(self.0, other.0));
+    }
+
+    /// Removes an instruction, function or variable that nothing uses.
+    pub fn erase(self) {
+        match self.kind() {
+            LLVMFunctionValueKind => call!(LLVMDeleteFunction(self.0)),
+            LLVMGlobalVariableValueKind => call!(LLVMDeleteGlobal(self.0)),
+            _ => call!(LLVMInstructionEraseFromParent(self.0)),
+        }
+    }
+
+    pub fn alignment(self) -> u32 {
+        call!(LLVMGetAlignment(self.0))
+    }
+
+    pub fn set_alignment(self, bytes: u32) {
+        call!(LLVMSetAlignment(self.0, bytes));
+    }
+
+    /// Attaches a node of `operands` to an instruction or a global.
+    pub fn set_metadata(self, kind: &str, operands: &[Value]) {
+        let mut operands: Vec<_> =
+            operands.iter().map(|value| call!(LLVMValueAsMetadata(value.0))).collect();
+        let node = call!(LLVMMDNodeInContext2(context(), operands.as_mut_ptr(), operands.len()));
+        if self.is_global() {
+            call!(LLVMGlobalSetMetadata(self.0, metadata_kind(kind), node));
+        } else {
+            call!(LLVMSetMetadata(
+                self.0,
+                metadata_kind(kind),
+                call!(LLVMMetadataAsValue(context(), node))
+            ));
+        }
+    }
+
+    pub fn remove_metadata(self, kind: &str) {
+        if self.is_global() {
+            call!(LLVMGlobalEraseMetadata(self.0, metadata_kind(kind)));
+        } else {
+            call!(LLVMSetMetadata(self.0, metadata_kind(kind), std::ptr::null_mut()));
+        }
+    }
+
+    /// The node of this kind on an instruction or a global, as a value with operands.
+    pub fn metadata(self, kind: &str) -> Option<Value> {
+        let kind = metadata_kind(kind);
+        if !self.is_global() {
+            return Self::present(call!(LLVMGetMetadata(self.0, kind)));
+        }
+        let mut count = 0;
+        let entries = call!(LLVMGlobalCopyAllMetadata(self.0, &raw mut count));
+        let index = (0..count as u32)
+            .find(|&index| call!(LLVMValueMetadataEntriesGetKind(entries, index)) == kind)?;
+        Some(Self(call!(LLVMMetadataAsValue(
+            context(),
+            call!(LLVMValueMetadataEntriesGetMetadata(entries, index))
+        ))))
+    }
+
+    /// An operand of a metadata node.
+    pub fn node_operand(self, index: usize) -> Option<Value> {
+        let is_node = !call!(LLVMIsAMDNode(self.0)).is_null();
+        (is_node && index < call!(LLVMGetMDNodeNumOperands(self.0)) as usize)
+            .then(|| Self::present(self.operand(index).0))?
+    }
+
+    pub fn metadata_text(self) -> String {
+        let mut length = 0;
+        text(call!(LLVMGetMDString(self.0, &raw mut length)), length as usize)
+    }
+}
+
+fn metadata_kind(name: &str) -> u32 {
+    call!(LLVMGetMDKindIDInContext(context(), name.as_ptr().cast(), name.len() as u32))
+}
+
+/// Constants.
+impl Value {
+    pub fn zero(of: Type) -> Self {
+        Self(call!(LLVMConstNull(of.0)))
+    }
+
+    pub fn integer(bits: u32, value: u64) -> Self {
+        Self(call!(LLVMConstInt(Type::integer(bits).0, value, 0)))
+    }
+
+    pub fn string(text: &str) -> Self {
+        Self(call!(LLVMConstStringInContext2(context(), text.as_ptr().cast(), text.len(), 0)))
+    }
+
+    /// A constant array or struct.
+    pub fn aggregate(of: Type, elements: &[Value]) -> Self {
+        let start = elements.as_ptr() as *mut LLVMValueRef;
+        Self(match of.sequence() {
+            Some((element, _)) => call!(LLVMConstArray2(element.0, start, elements.len() as u64)),
+            None => call!(LLVMConstNamedStruct(of.0, start, elements.len() as u32)),
+        })
+    }
+
+    pub fn as_integer(self) -> Option<i64> {
+        (self.kind() == LLVMConstantIntValueKind && self.ty().integer_bits()? <= 64)
+            .then(|| call!(LLVMConstIntGetSExtValue(self.0)))
+    }
+
+    /// The globals that a constant mentions, without looking into them.
+    pub fn mentioned_globals(self) -> Vec<Value> {
+        if self.is_global() {
+            vec![self]
+        } else if self.is_expression() || self.is_aggregate() {
+            self.operands().into_iter().flat_map(Self::mentioned_globals).collect()
+        } else {
+            Vec::new()
+        }
+    }
+}
+
+/// Globals.
+impl Value {
+    pub fn module(self) -> Module {
+        Module(call!(LLVMGetGlobalParent(self.0)))
+    }
+
+    /// The function type of a function, or the type of a variable's contents.
+    pub fn value_type(self) -> Type {
+        Type(call!(LLVMGlobalGetValueType(self.0)))
+    }
+
+    pub fn is_declaration(self) -> bool {
+        call!(LLVMIsDeclaration(self.0)) != 0
+    }
+
+    pub fn linkage(self) -> Linkage {
+        call!(LLVMGetLinkage(self.0))
+    }
+
+    /// Also takes the global out of its COMDAT group, which was chosen for the old linkage.
+    pub fn set_linkage(self, linkage: Linkage) {
+        if self.is_function() || self.is_variable() {
+            call!(LLVMSetComdat(self.0, std::ptr::null_mut()));
+        }
+        self.set_linkage_in_group(linkage);
+    }
+
+    pub fn set_linkage_in_group(self, linkage: Linkage) {
+        call!(LLVMSetLinkage(self.0, linkage));
+    }
+
+    pub fn is_local(self) -> bool {
+        matches!(self.linkage(), Linkage::LLVMInternalLinkage | Linkage::LLVMPrivateLinkage)
+    }
+
+    /// Whether every other definition of this symbol is promised to mean the same.
+    pub fn is_one_of_equals(self) -> bool {
+        use Linkage::*;
+        matches!(
+            self.linkage(),
+            LLVMLinkOnceODRLinkage | LLVMWeakODRLinkage | LLVMAvailableExternallyLinkage
+        )
+    }
+
+    /// Whether the object file may leave this definition out.
+    pub fn is_discardable(self) -> bool {
+        use Linkage::*;
+        self.is_local()
+            || matches!(
+                self.linkage(),
+                LLVMLinkOnceODRLinkage | LLVMLinkOnceAnyLinkage | LLVMAvailableExternallyLinkage
+            )
+    }
+
+    pub fn hide(self) {
+        call!(LLVMSetVisibility(self.0, LLVMVisibility::LLVMHiddenVisibility));
+    }
+
+    /// Whether the compiler was told that the dynamic loader cannot override this symbol.
+    pub fn is_dso_local(self) -> bool {
+        call!(GlueIsDsoLocal(self.0))
+    }
+
+    pub fn set_dso_local(self, local: bool) {
+        call!(GlueSetDsoLocal(self.0, local));
+    }
+
+    pub fn has_significant_address(self) -> bool {
+        call!(LLVMGetUnnamedAddress(self.0)) != LLVMUnnamedAddr::LLVMGlobalUnnamedAddr
+    }
+
+    /// Reads the body of a function in a lazily read module.
+    pub fn materialize(self) -> Result<()> {
+        outcome(call!(GlueMaterialize(self.0)))
+    }
+
+    /// Makes a function or variable a declaration.
+    pub fn drop_definition(self) {
+        if self.is_function() {
+            call!(GlueDeleteBody(self.0));
+        } else {
+            call!(LLVMSetInitializer(self.0, std::ptr::null_mut()));
+        }
+        call!(LLVMGlobalClearMetadata(self.0));
+        call!(LLVMSetSection(self.0, c"".as_ptr()));
+        self.set_linkage(Linkage::LLVMExternalLinkage);
+    }
+
+    pub fn initializer(self) -> Option<Value> {
+        self.is_variable().then(|| Self::present(call!(LLVMGetInitializer(self.0))))?
+    }
+
+    pub fn set_initializer(self, value: Value) {
+        call!(LLVMSetInitializer(self.0, value.0));
+    }
+
+    pub fn is_read_only(self) -> bool {
+        self.is_variable() && call!(LLVMIsGlobalConstant(self.0)) != 0
+    }
+
+    pub fn set_read_only(self, read_only: bool) {
+        call!(LLVMSetGlobalConstant(self.0, read_only.into()));
+    }
+
+    pub fn copy_thread_locality(self, from: Value) {
+        call!(LLVMSetThreadLocalMode(self.0, call!(LLVMGetThreadLocalMode(from.0))));
+    }
+
+    pub fn is_thread_local(self) -> bool {
+        call!(LLVMIsThreadLocal(self.0)) != 0
+    }
+
+    pub fn is_intrinsic(self) -> bool {
+        self.is_function() && call!(LLVMGetIntrinsicID(self.0)) != 0
+    }
+
+    pub fn parameters(self) -> Vec<Value> {
+        list(call!(LLVMGetFirstParam(self.0)), |parameter| call!(LLVMGetNextParam(parameter)))
+            .map(Self)
+            .collect()
+    }
+
+    pub fn blocks(self) -> Vec<Block> {
+        list(call!(LLVMGetFirstBasicBlock(self.0)), |block| call!(LLVMGetNextBasicBlock(block)))
+            .map(Block)
+            .collect()
+    }
+
+    pub fn add_block(self) -> Block {
+        Block(call!(LLVMAppendBasicBlockInContext(context(), self.0, c"".as_ptr())))
+    }
+
+    pub fn instructions(self) -> Vec<Value> {
+        self.blocks().into_iter().flat_map(Block::instructions).collect()
+    }
+
+    pub fn calls(self) -> Vec<Value> {
+        self.instructions().into_iter().filter(|instruction| instruction.is_call()).collect()
+    }
+
+    /// The calls of which this function is the callee.
+    pub fn callers(self) -> Vec<Value> {
+        let users = self.users().into_iter().filter(|user| user.callee() == Some(self));
+        users.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    }
+
+    pub fn clone_function(self) -> Value {
+        Self(call!(GlueCloneFunction(self.0)))
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&c_text(call!(LLVMPrintValueToString(self.0))))
+    }
+}

@@ -1,0 +1,188 @@
+//! Enzyme cannot see through a function pointer. Each call through one, and each request for
+//! one, becomes a choice among the functions that it could be. Any other stops the program.
+
+use crate::chain::frames;
+use crate::llvm::{Builder, Module, Opcode, Predicate, Type, Value};
+use crate::problem::{Problem, Refusal};
+use crate::request::Request;
+use crate::signature::Signature;
+use crate::slice::Slice;
+use crate::targets::{Target, object_size};
+use crate::{chain::Chains, names, runtime};
+use anyhow::Result;
+use indexmap::IndexMap;
+
+/// Marks a call that is made only if a pointer turns out to be its callee.
+pub const GUARDED: &str = "enzyme-guarded";
+
+#[derive(Default)]
+pub struct Dispatch {
+    targets: Option<Vec<Target>>,
+}
+
+/// A call whose function is known only at run time, and which operand that is.
+#[derive(Clone, Copy)]
+struct Choice {
+    call: Value,
+    position: usize,
+}
+
+fn choices(module: Module) -> Vec<Choice> {
+    let choice = |call: Value| match Request::at(call) {
+        Some(request)
+            if request.function().is_none()
+                && request.function_index() < call.arguments().len() =>
+        {
+            Some(Choice { call, position: request.function_index() })
+        }
+        _ => call.is_indirect_call().then(|| Choice { call, position: call.operands().len() - 1 }),
+    };
+    module.instructions().into_iter().filter_map(choice).collect()
+}
+
+/// The offset in a virtual table, if the pointer may have been loaded from one.
+fn virtual_slot(pointer: Value, module: Module) -> Option<Option<u64>> {
+    if !pointer.is(Opcode::LLVMLoad) {
+        // A pointer to a member function is a choice between a table's entry and an address.
+        return pointer.is(Opcode::LLVMPHI).then_some(None);
+    }
+    let (table, offset) = pointer.operand(0).base_and_offset(module.layout());
+    (!table.is_global()).then_some(offset.and_then(|offset| u64::try_from(offset).ok()))
+}
+
+impl Choice {
+    fn pointer(self) -> Value {
+        self.call.operand(self.position)
+    }
+
+    fn could_be(self, target: &Target, signature: &Signature, module: Module) -> bool {
+        if let Some(request) = Request::at(self.call) {
+            return target.slot.is_none()
+                && target.definer.is_some()
+                && request.arguments(&target.signature).is_ok();
+        }
+        let is_in_slot = |slot| {
+            virtual_slot(self.pointer(), module)
+                .is_some_and(|used| used.is_none_or(|used| used == slot))
+        };
+        let is_large_enough =
+            target.object_size == 0 || target.object_size >= object_size(self.call);
+        target.signature == *signature
+            && target.slot.is_none_or(|slot| is_in_slot(slot) && is_large_enough)
+    }
+}
+
+impl Dispatch {
+    fn targets_of(&mut self, choice: Choice, slice: &Slice) -> Result<IndexMap<String, Target>> {
+        let targets = match &mut self.targets {
+            Some(targets) => targets,
+            none => none.insert(slice.program.address_taken()?),
+        };
+        let signature = Signature::of(choice.call);
+        let mut possible = IndexMap::<String, Target>::new();
+        for target in
+            targets.iter().filter(|target| choice.could_be(target, &signature, slice.module))
+        {
+            if target.definer.is_some() || !possible.contains_key(&target.symbol) {
+                possible.insert(target.symbol.clone(), target.clone());
+            }
+        }
+        // These stand in virtual tables for functions that cannot be called.
+        possible.retain(|symbol, _| !symbol.starts_with("__cxa_"));
+        Ok(possible)
+    }
+
+    /// The functions that the slice needs before [`Self::guard`].
+    pub fn possible_targets(&mut self, slice: &mut Slice) -> Result<Vec<String>> {
+        let mut all = IndexMap::new();
+        for choice in choices(slice.module) {
+            for (symbol, target) in self.targets_of(choice, slice)? {
+                let ty = Request::at(choice.call)
+                    .map_or(choice.call.called_type(), |_| Type::void().function(&[]));
+                slice.module.declare(&symbol, ty);
+                all.insert(symbol, target.definer);
+            }
+        }
+        for (symbol, definer) in &all {
+            if let Some(definer) = definer {
+                slice.definers.entry(symbol.clone()).or_insert_with(|| definer.clone());
+            }
+        }
+        Ok(all.into_keys().collect())
+    }
+
+    /// Says whether there was anything to guard.
+    pub fn guard(&mut self, slice: &mut Slice) -> Result<bool, Refusal> {
+        let (module, choices) = (slice.module, choices(slice.module));
+        let chains = Chains::of(module);
+        for &choice in &choices {
+            let targets = self.targets_of(choice, slice)?;
+            if targets.is_empty() && Request::at(choice.call).is_some() {
+                let problem = Problem::new("cannot tell which function this request is for")
+                    .help("name the function in the request, or pass it to the function that makes the request");
+                return Err(problem.within(chains.to(choice.call)).into());
+            }
+            let ty = choice.call.called_type();
+            let functions: Vec<_> =
+                targets.keys().map(|symbol| module.declare(symbol, ty)).collect();
+            let names: Vec<_> =
+                targets.keys().map(|symbol| format!("'{}'", names::readable(symbol))).collect();
+            slice.notes.push(format!(
+                "guarded a call through a pointer in {} for: {}",
+                place(choice.call),
+                names.join(", ")
+            ));
+            guard(choice, &functions, module);
+        }
+        Ok(!choices.is_empty())
+    }
+}
+
+/// Where an instruction is, for a message at run time.
+pub fn place(instruction: Value) -> String {
+    frames(instruction).last().map(ToString::to_string).unwrap_or_default()
+}
+
+/// Builds the choice as a function and inlines it, which takes care of invokes.
+fn guard(choice: Choice, targets: &[Value], module: Module) {
+    let Choice { call, position } = choice;
+    let mut arguments: Vec<_> = call.arguments().into_iter().zip((0..).map(Some)).collect();
+    arguments.push((choice.pointer(), None));
+    let types: Vec<_> = arguments.iter().map(|(argument, _)| argument.ty()).collect();
+    let chooser = module.add("", call.ty().function(&types));
+    let mut parameters = chooser.parameters();
+    let pointer = parameters.remove(parameters.len() - 1);
+    let builder = Builder::at_end(chooser.add_block());
+    for &target in targets {
+        let (matched, next) = (chooser.add_block(), chooser.add_block());
+        builder.branch_if(builder.compare(Predicate::LLVMIntEQ, pointer, target), matched, next);
+        builder.move_to_end(matched);
+        let direct = builder.call_as(call.called_type(), call.called_value(), &parameters);
+        direct.set_operand(position.min(parameters.len()), target);
+        direct.copy_signature_attributes(call);
+        direct.add_flag(GUARDED);
+        builder.ret(direct);
+        builder.move_to_end(next);
+    }
+    let message = format!(
+        "a call through a pointer in {} reached a function that has no derivative, because its code was not part of the link",
+        place(call)
+    );
+    runtime::stop(&builder, module, &message);
+    call.redirect(chooser, &arguments).inline();
+    chooser.erase();
+}
+
+/// Stops the program in place of a guarded call whose callee turned out to have no derivative.
+pub fn give_up(call: Value) {
+    let callee = Request::at(call).and_then(Request::function).unwrap_or(call.called_value());
+    let name = names::readable(&callee.name());
+    runtime::stop_at(
+        call,
+        &format!(
+            "a call through a pointer in {} reached '{name}', which has no derivative",
+            place(call)
+        ),
+    );
+    call.remove_call();
+}

@@ -1,0 +1,58 @@
+//! What a derivation may ask about the program being linked.
+
+use crate::Target;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+/// Names one translation unit, and stays the same when the unit is edited or moved.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UnitId(pub(crate) String);
+
+impl UnitId {
+    /// `occurrence` tells apart units whose source files have one name.
+    pub fn new(file_name: &str, occurrence: usize) -> Self {
+        Self(format!(
+            "{}_{occurrence}",
+            file_name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+        ))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Unit<'a> {
+    pub id: &'a UnitId,
+    pub bitcode: &'a [u8],
+    /// The arguments of `clang -cc1`, each ended by a zero byte. An LTO object has them inside.
+    pub command: &'a [u8],
+}
+
+/// The definition that the linker will give a symbol.
+#[derive(Clone, Debug, Serialize)]
+pub enum Definition {
+    Bitcode {
+        unit: UnitId,
+        /// Differs from the symbol asked for under `--wrap` and `--defsym`.
+        name: String,
+        is_weak: bool,
+        /// Whether the dynamic loader may choose another.
+        is_overridable: bool,
+    },
+    /// Machine code alone.
+    Opaque {
+        file: String,
+        is_shared: bool,
+    },
+    Missing,
+}
+
+pub trait Program {
+    fn unit(&self, id: &UnitId) -> Result<Unit<'_>>;
+
+    fn definition(&self, symbol: &str) -> Definition;
+
+    /// The units that hold registrations, whether or not the linker will load them.
+    fn registrars(&self) -> Vec<UnitId>;
+
+    /// The functions that a call through a pointer may reach.
+    fn address_taken(&self) -> Result<Vec<Target>>;
+}

@@ -1,0 +1,36 @@
+//! Compiles a unit again, so that it calls its sites and shares what derivatives need.
+
+use crate::llvm::{Linkage, Module};
+use crate::replay::Replay;
+use crate::{Unit, names};
+use anyhow::{Context, Result};
+use enzyme_toolchain::Llvm;
+use std::path::Path;
+
+/// Gives the new object file. `outlined` is the unit's IR with sites, if it has any.
+/// `exports` are program-wide names of symbols that the optimiser must keep whole.
+pub fn regenerate(
+    unit: Unit,
+    outlined: Option<&[u8]>,
+    exports: &[String],
+    llvm: &Llvm,
+    scratch: &Path,
+) -> Result<Vec<u8>> {
+    let replay = Replay::new(&unit.compiler_arguments()?);
+    if let (Some(bitcode), []) = (outlined, exports) {
+        return replay.compile(llvm, bitcode, scratch);
+    }
+    let module = outlined.map_or_else(|| unit.open(), Module::read)?;
+    for symbol in exports {
+        let name = names::split_qualified(symbol).map_or(symbol.as_str(), |(local, _)| local);
+        let global = module
+            .global(name)
+            .with_context(|| format!("{} has no '{name}' to share", unit.id.0))?;
+        if global.is_local() {
+            module.add_alias(symbol, global).hide();
+        } else if global.is_discardable() {
+            global.set_linkage_in_group(Linkage::LLVMWeakODRLinkage);
+        }
+    }
+    replay.compile(llvm, &module.write(), scratch)
+}

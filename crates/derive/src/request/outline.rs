@@ -1,0 +1,179 @@
+//! Turns each request of a unit into a call of a generated function, its site.
+//!
+//! A site depends only on the request's constant parts, so the unit and the derivative are
+//! cached apart. The call keeps its arguments, so the linker loads what it would have loaded.
+
+use super::arguments::takes_constant;
+use super::helpers::Search;
+use super::{Request, is_code, marker, marker_argument};
+use crate::chain::frames;
+use crate::llvm::{Builder, Linkage, Module, Place, Value, enzyme};
+use crate::names::{self, SITE_PREFIX};
+use crate::problem::{Frame, Problem, Refusal};
+use crate::replay::Replay;
+use crate::{Unit, runtime};
+use serde::{Deserialize, Serialize};
+
+/// What a site takes over from the function that made the request.
+const INHERITED: [&str; 9] = [
+    "target-cpu",
+    "target-features",
+    "tune-cpu",
+    "min-legal-vector-width",
+    "frame-pointer",
+    "uwtable",
+    "sanitize_address",
+    "sanitize_memory",
+    "sanitize_thread",
+];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Site {
+    pub symbol: String,
+    /// The function to differentiate. Sites that share one are derived together.
+    pub function: Option<String>,
+    /// The helper of another unit that makes the request, if one does.
+    pub helper: Option<String>,
+    #[serde(with = "serde_bytes")]
+    pub bitcode: Vec<u8>,
+    pub requested_in: Vec<Frame>,
+    pub(crate) instrumentation: Option<Replay>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Outlined {
+    /// The unit, calling its sites.
+    #[serde(with = "serde_bytes")]
+    pub bitcode: Vec<u8>,
+    pub sites: Vec<Site>,
+    /// Functions that other units can call, whose requests only their callers complete.
+    pub helpers: Vec<String>,
+}
+
+/// `foreign_helpers` are the helpers of other units that this one refers to.
+pub fn outline(unit: Unit, foreign_helpers: &[String]) -> Result<Outlined, Refusal> {
+    let module = unit.open()?;
+    let search = Search { module, foreign_helpers };
+    let mut helpers = search.inline_helpers()?;
+    // Nothing says who calls a helper whose address is taken, so it chooses at run time.
+    helpers.retain(|helper| helper.users().len() == helper.callers().len());
+    for call in search.sites().into_iter().filter(|call| helpers.contains(&call.function())) {
+        let name = names::readable(&call.function().name());
+        let message = format!(
+            "'{name}' was called by code that was not linked with it, so its derivative was never made"
+        );
+        runtime::stop_at(call, &message);
+        call.remove_call();
+    }
+    let instrumentation = Replay::new(&unit.compiler_arguments()?).sanitizers_only();
+    let sites = search
+        .sites()
+        .into_iter()
+        .map(|call| make_site(unit, call, instrumentation.clone()))
+        .collect();
+    Refusal::unless_empty(unsupported_uses(module, foreign_helpers))?;
+    lower_hints(module)?;
+    define_markers(module);
+    module.verify("requests were outlined")?;
+    let exported = helpers.into_iter().filter(|helper| !helper.is_local());
+    Ok(Outlined { bitcode: module.write(), sites, helpers: exported.map(Value::name).collect() })
+}
+
+fn make_site(unit: Unit, call: Value, instrumentation: Option<Replay>) -> Site {
+    let (home, callee, request) = (call.function(), call.called_value(), Request::at(call));
+    let arguments = call.arguments();
+    let ty =
+        call.ty().function(&arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>());
+    let module = home.module().sibling();
+    let site = module.add(SITE_PREFIX, ty);
+    site.copy_signature_attributes(call);
+    for attribute in INHERITED.into_iter().filter_map(|name| home.attribute(Place::Function, name))
+    {
+        site.add_attribute(Place::Function, attribute);
+    }
+
+    let declare = |function: Value| module.declare(&unit.symbol(function), function.value_type());
+    let builder = Builder::at_end(site.add_block());
+    let mut functions = Vec::new();
+    let mut passed = site.parameters();
+    for (index, &argument) in arguments.iter().enumerate() {
+        let is_setting = index > 0 && marker(arguments[index - 1]).is_some_and(takes_constant);
+        if let Some(marker) = marker(argument) {
+            passed[index] = marker_argument(&builder, module, marker, argument.ty());
+        } else if is_code(argument) {
+            functions.push(unit.symbol(argument));
+            passed[index] = declare(argument);
+        } else if argument.as_integer().is_some() && (is_setting || request.is_none()) {
+            passed[index] = argument;
+        }
+    }
+    let inner = builder.call_as(call.called_type(), declare(callee), &passed);
+    inner.copy_signature_attributes(call);
+    builder.ret(inner);
+
+    let identity =
+        [module.write(), instrumentation.as_ref().map(Replay::fingerprint).unwrap_or_default()];
+    let symbol = format!("{SITE_PREFIX}{}", &blake3::hash(&identity.concat()).to_hex()[..24]);
+    site.set_name(&symbol);
+    let requested_in = frames(call);
+    let target = home.module().declare(&symbol, ty);
+    target.hide();
+    let kept = arguments.iter().enumerate().map(|(index, &argument)| {
+        let is_marker_value = marker(argument).is_some() && !argument.ty().is_pointer();
+        (if is_marker_value { Value::zero(argument.ty()) } else { argument }, Some(index))
+    });
+    call.redirect(target, &kept.collect::<Vec<_>>());
+    Site {
+        symbol,
+        function: functions.into_iter().next(),
+        helper: request.is_none().then(|| callee.name()),
+        bitcode: module.write(),
+        requested_in,
+        instrumentation,
+    }
+}
+
+fn unsupported_uses(module: Module, foreign_helpers: &[String]) -> Vec<Problem> {
+    let must_be_called = |function: &Value| {
+        let name = function.name();
+        function.is_declaration()
+            && (names::request_mode(&name).is_some() || foreign_helpers.contains(&name))
+    };
+    let functions = module.functions().into_iter().filter(must_be_called);
+    let uses = functions
+        .flat_map(|function| function.users().into_iter().map(move |user| (function, user)));
+    uses.map(|(function, user)| {
+        let name = names::readable(&function.name());
+        Problem::new(format!(
+            "the address of '{name}' is taken, so what it is asked to differentiate is unknown"
+        ))
+        .within(if user.is_instruction() { frames(user) } else { Vec::new() })
+        .help("call it directly, from a function that names what to differentiate")
+    })
+    .collect()
+}
+
+/// Outside derivatives, calls such as `__enzyme_double` only need removing, which Enzyme does.
+fn lower_hints(module: Module) -> Result<(), Refusal> {
+    let is_hint = |function: &Value| names::is_hint(&function.name()) && function.is_declaration();
+    let hints: Vec<_> =
+        module.functions().into_iter().filter(is_hint).flat_map(Value::callers).collect();
+    for hint in &hints {
+        hint.without_landing_pad();
+    }
+    if !hints.is_empty() {
+        enzyme::set_options(&["-enzyme-detect-readthrow=0".into()]);
+        enzyme::run(module, "enzyme", |_| ())?;
+    }
+    Ok(())
+}
+
+/// Programs declare markers without defining them, and unoptimised code still reads them.
+fn define_markers(module: Module) {
+    for variable in module.variables() {
+        if variable.is_declaration() && names::marker(&variable.name()).is_some() {
+            variable.set_initializer(Value::zero(variable.value_type()));
+            variable.set_linkage(Linkage::LLVMWeakAnyLinkage);
+        }
+    }
+}

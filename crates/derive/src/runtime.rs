@@ -1,0 +1,43 @@
+//! Calls into the run-time support.
+
+use crate::llvm::{Builder, Module, Type, Value};
+
+/// Declares a function of the run-time support.
+pub fn function(module: Module, name: &str, result: Type, parameters: &[Type]) -> Value {
+    let function = module
+        .declare(&format!("{}{name}", enzyme_runtime::SYMBOL_PREFIX), result.function(parameters));
+    function.hide();
+    function
+}
+
+/// Ends the builder's block by stopping the program with a message.
+pub fn stop(builder: &Builder, module: Module, message: &str) -> Value {
+    let stop = function(module, "stop", Type::void(), &[Type::pointer()]);
+    for flag in ["noreturn", "cold", "nofree", "enzyme_inactive"] {
+        stop.add_flag(flag);
+    }
+    let call = builder.call(stop, &[module.add_string(message)]);
+    builder.unreachable();
+    call
+}
+
+/// Stops the program where it would have run `instruction`, which stays behind as dead code.
+pub fn stop_at(instruction: Value, message: &str) {
+    let block = instruction.block();
+    instruction.split_block();
+    let branch = block.terminator();
+    stop(&Builder::before(branch), block.function().module(), message);
+    branch.erase();
+}
+
+/// Stops the program before `instruction` if `condition` holds.
+pub fn stop_if(condition: Value, instruction: Value, message: &str) {
+    let (block, function) = (instruction.block(), instruction.function());
+    let (rest, failure) = (instruction.split_block(), function.add_block());
+    let branch = block.terminator();
+    let builder = Builder::before(branch);
+    builder.branch_if(condition, failure, rest);
+    builder.move_to_end(failure);
+    stop(&builder, function.module(), message);
+    branch.erase();
+}

@@ -1,0 +1,342 @@
+//! Copies functions, and everything that they call, out of their units.
+
+use super::registrations::{self, Registration};
+use super::{call_positions, is_native};
+use crate::llvm::{Linkage, Module, Type, Value};
+use crate::names::{self, COPY_SUFFIX};
+use crate::request::marker_variable;
+use crate::{Definition, Program, UnitId};
+use anyhow::Result;
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Enzyme must see these as what they are, even in a program that defines its own.
+fn is_allocator(name: &str) -> bool {
+    ["malloc", "calloc", "realloc", "free", "aligned_alloc", "posix_memalign"].contains(&name)
+        || ["_Znwm", "_Znam", "_ZdlPvm", "_ZdaPvm", "_ZdlPv", "_ZdaPv"].iter().any(|operator| {
+            name.strip_prefix(operator).is_some_and(|rest| {
+                rest.is_empty() || rest.starts_with("St11align") || rest.starts_with("RKSt9nothrow")
+            })
+        })
+}
+
+struct OpenUnit {
+    module: Module,
+    /// What each alias stands for.
+    aliases: FxHashMap<String, String>,
+    kept: FxHashSet<Value>,
+    registrations: Vec<Registration>,
+}
+
+pub struct Extraction<'a> {
+    program: &'a dyn Program,
+    definers: &'a mut IndexMap<String, UnitId>,
+    units: IndexMap<UnitId, OpenUnit>,
+    reached: FxHashSet<String>,
+    pending: Vec<(UnitId, Value)>,
+    variable_types: IndexMap<String, Type>,
+    shared_constants: Vec<String>,
+    result: Extracted,
+}
+
+#[derive(Default)]
+pub struct Extracted {
+    /// The name of each called function's copy.
+    pub copies: IndexMap<String, String>,
+    /// Called functions that have no bitcode.
+    pub opaque: IndexSet<String>,
+    pub overridable: IndexSet<String>,
+}
+
+impl<'a> Extraction<'a> {
+    pub fn run(
+        program: &'a dyn Program,
+        roots: &[String],
+        definers: &'a mut IndexMap<String, UnitId>,
+    ) -> Result<Self> {
+        let mut this = Self {
+            program,
+            definers,
+            units: IndexMap::new(),
+            reached: FxHashSet::default(),
+            pending: Vec::new(),
+            variable_types: IndexMap::new(),
+            shared_constants: Vec::new(),
+            result: Extracted::default(),
+        };
+        for unit in program.registrars() {
+            this.open(&unit)?;
+        }
+        for root in roots {
+            this.reach(root, true)?;
+        }
+        let mut registered = FxHashSet::default();
+        loop {
+            while let Some((unit, global)) = this.pending.pop() {
+                this.scan(&unit, global)?;
+            }
+            if !this.take_registrations(&mut registered)? {
+                return Ok(this);
+            }
+        }
+    }
+
+    fn open(&mut self, id: &UnitId) -> Result<&mut OpenUnit> {
+        if !self.units.contains_key(id) {
+            let unit = self.program.unit(id)?;
+            let module = unit.open_lazily()?;
+            for global in module
+                .globals()
+                .into_iter()
+                .filter(|global| global.is_local() && !is_literal(*global))
+            {
+                global.set_name(&unit.symbol(global));
+            }
+            let aliases = module
+                .indirect_symbols()
+                .into_iter()
+                .filter(|symbol| symbol.is_alias() && symbol.operand(0).is_global());
+            let aliases = aliases.map(|alias| (alias.name(), alias.operand(0).name())).collect();
+            let registrations = registrations::of(module);
+            self.units.insert(
+                id.clone(),
+                OpenUnit { module, aliases, kept: FxHashSet::default(), registrations },
+            );
+        }
+        Ok(&mut self.units[id])
+    }
+
+    /// The unit and name of the definition that a symbol has in the linked program.
+    fn locate(&mut self, symbol: &str) -> Result<Option<(UnitId, String)>> {
+        if let Some((_, unit)) = names::split_qualified(symbol) {
+            return Ok(Some((unit, symbol.to_owned())));
+        }
+        let equal = self.definers.get(symbol).map(|unit| (unit.clone(), symbol.to_owned()));
+        Ok(match self.program.definition(symbol) {
+            Definition::Bitcode { is_weak: true, .. } if equal.is_some() => equal,
+            Definition::Bitcode { unit, name, is_overridable, .. } => {
+                let global = self.open(&unit)?.module.global(&name);
+                if global.is_some_and(|global| {
+                    is_overridable && !global.is_dso_local() && !global.is_one_of_equals()
+                }) {
+                    self.result.overridable.insert(symbol.to_owned());
+                }
+                Some((unit, name))
+            }
+            Definition::Opaque { .. } | Definition::Missing => equal,
+        })
+    }
+
+    /// Finds the definition of a function that is called, or of a variable.
+    fn reach(&mut self, symbol: &str, is_function: bool) -> Result<()> {
+        if !self.reached.insert(symbol.to_owned()) {
+            return Ok(());
+        }
+        let mut definition = None;
+        if let Some((id, name)) = self.locate(symbol)?.filter(|_| !is_allocator(symbol)) {
+            let unit = self.open(&id)?;
+            let name = unit.aliases.get(&name).unwrap_or(&name);
+            let global = unit.module.global(name).filter(|global| !global.is_declaration());
+            definition = global
+                .filter(
+                    |global| if is_function { global.is_function() } else { global.is_variable() },
+                )
+                .map(|global| (id, global));
+        }
+        match definition {
+            Some((unit, global)) if is_function => {
+                self.result.copies.insert(symbol.to_owned(), global.name());
+                self.reached.insert(global.name());
+                self.result.copies.insert(global.name(), global.name());
+                self.keep(&unit, global);
+            }
+            Some((unit, global)) if global.is_read_only() && global.name() == symbol => {
+                self.shared_constants.push(symbol.to_owned());
+                self.keep(&unit, global);
+            }
+            Some((_, global)) => {
+                self.result.overridable.shift_remove(symbol);
+                self.variable_types.insert(symbol.to_owned(), global.value_type());
+            }
+            None if is_function => _ = self.result.opaque.insert(symbol.to_owned()),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, unit: &UnitId, global: Value) {
+        if self.units[unit].kept.insert(global) {
+            self.pending.push((unit.clone(), global));
+        }
+    }
+
+    fn scan(&mut self, unit: &UnitId, global: Value) -> Result<()> {
+        global.materialize()?;
+        for mentioned in global.operands().into_iter().flat_map(Value::mentioned_globals) {
+            self.mention(unit, mentioned, names::registration_kind(&global.name()).is_some())?;
+        }
+        for instruction in if global.is_function() { global.instructions() } else { Vec::new() } {
+            for mentioned in instruction.operands().into_iter().flat_map(Value::mentioned_globals) {
+                self.mention(unit, mentioned, !call_positions(instruction, mentioned).is_empty())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn mention(&mut self, unit: &UnitId, global: Value, is_called: bool) -> Result<()> {
+        let name = global.name();
+        if is_literal(global) {
+            self.keep(unit, global);
+            return Ok(());
+        }
+        if global.is_intrinsic()
+            || names::is_enzyme_function(&name)
+            || (global.is_variable() && names::marker(&name).is_some())
+        {
+            return Ok(());
+        }
+        if !global.is_declaration() && !global.is_local() && self.is_usable_equal(global) {
+            self.definers.entry(name.clone()).or_insert_with(|| unit.clone());
+        }
+        let is_function = global.value_type().is_function();
+        if is_called || !is_function { self.reach(&name, is_function) } else { Ok(()) }
+    }
+
+    /// Whether a unit's own definition may stand in for the one that the linker picks.
+    fn is_usable_equal(&self, global: Value) -> bool {
+        let name = global.name();
+        if global.linkage() == Linkage::LLVMAvailableExternallyLinkage {
+            // Only optimised builds have the standard libraries' bodies, and all builds must agree.
+            let is_standard = !name.starts_with("_Z")
+                || ["_ZNS", "_ZNKS", "_ZS"].iter().any(|prefix| name.starts_with(prefix));
+            let is_opaque = matches!(
+                self.program.definition(&name),
+                Definition::Opaque { is_shared: true, .. }
+            );
+            return !(is_standard && is_opaque)
+                || (global.is_function() && global.has_flag("alwaysinline"));
+        }
+        // An archive member that the linker leaves out is reached only through a registration.
+        global.is_one_of_equals() || matches!(self.program.definition(&name), Definition::Missing)
+    }
+
+    /// Keeps the registrations whose subject has been reached. Says whether there were new ones.
+    fn take_registrations(&mut self, registered: &mut FxHashSet<(String, String)>) -> Result<bool> {
+        let mut taken = Vec::new();
+        for (id, unit) in &self.units {
+            for registration in &unit.registrations {
+                let subject = registration.subject.name();
+                if self.reached.contains(&subject)
+                    && registered.insert((registration.kind.clone(), subject))
+                {
+                    taken.push((id.clone(), registration.as_variable(unit.module)));
+                }
+            }
+        }
+        for (unit, variable) in &taken {
+            self.keep(unit, *variable);
+        }
+        Ok(!taken.is_empty())
+    }
+
+    pub fn link_into(mut self, slice: Module) -> Result<Extracted> {
+        let mut copy_names = FxHashMap::default();
+        for unit in self.units.into_values().filter(|unit| !unit.kept.is_empty()) {
+            for global in unit.module.globals() {
+                if !unit.kept.contains(&global) {
+                    discard(unit.module, global);
+                } else if global.is_function() {
+                    let name = global.name();
+                    let mut suffixes =
+                        (0..).map(|count| format!("{name}{COPY_SUFFIX}{}", "_".repeat(count)));
+                    let copy =
+                        suffixes.find(|copy| slice.global(copy).is_none()).unwrap_or_default();
+                    replace_with_declaration(unit.module, global);
+                    global.set_name(&copy);
+                    global.set_linkage(Linkage::LLVMExternalLinkage);
+                    copy_names.insert(name, copy);
+                } else if is_literal(global) {
+                    global.set_name("");
+                } else {
+                    global.set_linkage(Linkage::LLVMExternalLinkage);
+                }
+            }
+            unit.module.clear_assembly();
+            slice.absorb(unit.module)?;
+        }
+        for copy in self.result.copies.values_mut() {
+            *copy = copy_names[copy].clone();
+        }
+        for constant in self.shared_constants.iter().filter_map(|name| slice.global(name)) {
+            constant.set_linkage(Linkage::LLVMAvailableExternallyLinkage);
+        }
+        for (name, &ty) in &self.variable_types {
+            // `extern double table[];` does not say how large a shadow must be.
+            if let Some(declared) =
+                slice.global(name).filter(|declared| declared.value_type() != ty)
+            {
+                redeclare(slice, declared, ty);
+                declared.erase();
+            }
+        }
+        self.result.opaque.retain(|name| slice.global(name).is_none_or(is_native));
+        Ok(self.result)
+    }
+}
+
+/// A constant that has no identity, such as a string, or a sanitizer's note of a source line.
+fn is_literal(global: Value) -> bool {
+    let is_sanitizer_note =
+        || global.linkage() == Linkage::LLVMPrivateLinkage && global.name().starts_with("unnamed.");
+    global.is_variable()
+        && global.is_local()
+        && !global.has_significant_address()
+        && (global.is_read_only() || is_sanitizer_note())
+}
+
+fn redeclare(module: Module, global: Value, ty: Type) -> Value {
+    let name = global.name();
+    global.set_name("");
+    let declaration = module.add(&name, ty);
+    if declaration.is_variable() {
+        declaration.copy_thread_locality(global);
+    }
+    if global.is_variable() {
+        declaration.set_alignment(global.alignment());
+    }
+    if names::split_qualified(&name).is_some() {
+        declaration.hide();
+    }
+    declaration.set_dso_local(global.is_dso_local());
+    global.replace_uses_with(declaration);
+    declaration
+}
+
+fn replace_with_declaration(module: Module, global: Value) {
+    let declaration = redeclare(module, global, global.value_type());
+    if global.is_function() {
+        declaration.copy_signature_attributes(global);
+    }
+}
+
+/// Leaves at most a declaration of something that the slice does not copy.
+fn discard(module: Module, global: Value) {
+    let name = global.name();
+    if global.is_variable() && name.starts_with("llvm.") {
+        global.erase();
+    } else if let Some(marker) = names::marker(&name).filter(|_| global.is_variable()) {
+        global.set_name("");
+        global.replace_uses_with(marker_variable(module, marker));
+        global.erase();
+    } else if !global.is_function() && !global.is_variable() {
+        // Linking leaves out a private symbol that nothing uses.
+        replace_with_declaration(module, global);
+        global.set_linkage(Linkage::LLVMPrivateLinkage);
+    } else if !global.is_declaration() {
+        let was_local = global.is_local();
+        global.drop_definition();
+        if was_local {
+            global.hide();
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The functions that a call through a pointer could reach.
+
+use crate::llvm::{Opcode, Place, Value};
+use crate::request::Request;
+use crate::signature::Signature;
+use crate::{Unit, UnitId};
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+const VIRTUAL_TABLE_PREFIXES: [&str; 2] = ["_ZTV", "_ZTC"];
+
+/// A function whose address a unit takes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    pub(crate) symbol: String,
+    /// The unit, if it has a definition of its own.
+    pub(crate) definer: Option<UnitId>,
+    pub(crate) signature: Signature,
+    /// The place in a virtual table, in bytes from where objects point, if it was found in one.
+    pub(crate) slot: Option<u64>,
+    /// How many bytes the first parameter must point to.
+    pub(crate) object_size: u64,
+}
+
+pub(crate) fn object_size(function_or_call: Value) -> u64 {
+    let this = Place::Parameter(function_or_call.returns_in_memory().into());
+    function_or_call.attribute(this, "dereferenceable").map_or(0, |size| size.number())
+}
+
+pub fn address_taken(unit: Unit) -> Result<Vec<Target>> {
+    let module = unit.open()?;
+    let mut found = Vec::new();
+    for variable in module.variables() {
+        let name = variable.name();
+        let Some(contents) = variable.initializer() else { continue };
+        if VIRTUAL_TABLE_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+            for table in contents.operands() {
+                // Offsets and the type's description come before the first function.
+                let entries = table.operands();
+                let is_offset = |entry: &&Value| {
+                    entry.is(Opcode::LLVMIntToPtr) || **entry == Value::zero(entry.ty())
+                };
+                let first = entries.iter().position(|&entry| entry.is_variable()).map_or_else(
+                    || entries.iter().take_while(is_offset).count(),
+                    |description| description + 1,
+                );
+                found.extend(entries.into_iter().skip(first).zip((0..).step_by(8).map(Some)));
+            }
+        } else if !name.starts_with("llvm.") && crate::names::registration_kind(&name).is_none() {
+            found.extend(contents.mentioned_globals().into_iter().map(|global| (global, None)));
+        }
+    }
+    for instruction in module.instructions() {
+        let mut operands =
+            if instruction.is_call() { instruction.arguments() } else { instruction.operands() };
+        if let Some(request) =
+            Request::at(instruction).filter(|request| request.function().is_some())
+        {
+            operands.remove(request.function_index());
+        }
+        found.extend(
+            operands.into_iter().flat_map(Value::mentioned_globals).map(|global| (global, None)),
+        );
+    }
+    let found: indexmap::IndexSet<_> = found.into_iter().collect();
+    let targets = found.into_iter().filter_map(|(global, slot)| {
+        let function = if global.is_alias() { global.operand(0) } else { global };
+        function.is_function().then(|| Target {
+            symbol: unit.symbol(global),
+            definer: (!global.is_declaration()).then(|| unit.id.clone()),
+            signature: Signature::of(function),
+            slot,
+            object_size: object_size(function),
+        })
+    });
+    let targets = targets.collect();
+    module.dispose();
+    Ok(targets)
+}

@@ -1,0 +1,53 @@
+//! Opening a unit's bitcode, so that its symbols have the same names wherever it is opened.
+
+use crate::llvm::{Module, Value};
+use crate::{Unit, names};
+use anyhow::{Context, Result};
+
+const EMBEDDED_MODULE: &str = "llvm.embedded.module";
+const EMBEDDED_COMMAND: &str = "llvm.cmdline";
+
+impl Unit<'_> {
+    /// The IR from before optimisation, with function bodies read on demand.
+    pub(crate) fn open_lazily(self) -> Result<Module> {
+        self.open_with(Module::read_lazily)
+    }
+
+    pub(crate) fn open(self) -> Result<Module> {
+        self.open_with(Module::read)
+    }
+
+    fn open_with(self, read: fn(&[u8]) -> Result<Module>) -> Result<Module> {
+        let open = || {
+            let mut module = read(self.bitcode)?;
+            // An LTO object wraps the module that we want, and so does each step of -save-temps.
+            while let Some(inner) = module.data(EMBEDDED_MODULE) {
+                module.dispose();
+                module = read(&inner)?;
+            }
+            anyhow::Ok(module)
+        };
+        let module = open().with_context(|| format!("cannot read the bitcode of {}", self.id.0))?;
+        for (index, global) in
+            module.globals().into_iter().filter(|global| global.name().is_empty()).enumerate()
+        {
+            global.set_name(&format!("unnamed.{index}"));
+        }
+        Ok(module)
+    }
+
+    pub(crate) fn compiler_arguments(self) -> Result<Vec<u8>> {
+        if self.command.is_empty() {
+            Module::read_lazily(self.bitcode)?
+                .data(EMBEDDED_COMMAND)
+                .with_context(|| format!("{} does not record how it was compiled", self.id.0))
+        } else {
+            Ok(self.command.to_vec())
+        }
+    }
+
+    /// The program-wide name of one of this unit's globals.
+    pub(crate) fn symbol(self, global: Value) -> String {
+        if global.is_local() { names::qualified(&global.name(), self.id) } else { global.name() }
+    }
+}

@@ -1,0 +1,209 @@
+//! Derives each function that is asked for, or finds it in the cache.
+//!
+//! There are two entries for a derivation. A *recipe* lists what was looked up in the program,
+//! and is checked without LLVM. The derivative itself is keyed by its slice, so it survives edits
+//! to other functions of the same files.
+
+mod explain;
+mod recorder;
+
+use crate::cache::digest;
+use crate::outlining::Outlines;
+use crate::program::LinkedProgram;
+use crate::regeneration::{Regenerated, Regeneration, Task};
+use crate::report;
+use crate::session::Session;
+use anyhow::Result;
+use blake3::Hash;
+use enzyme_derive::{Derivative, Problem, Refusal, Site, Slice, UnitId, names};
+use recorder::{Query, Recorder};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+/// The sites that differentiate one function. Split mode's sweeps must agree on a tape.
+pub struct Group<'a> {
+    name: String,
+    sites: Vec<&'a Site>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Recipe {
+    queries: Vec<(Query, Hash)>,
+    derivative: Hash,
+    /// For each of the derivative's imports, a unit that can define it.
+    definers: Vec<Option<UnitId>>,
+    reached: Vec<String>,
+    warnings: Vec<Problem>,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Derivation {
+    recipe: Recipe,
+    pub derivative: Derivative,
+    was_cached: bool,
+    time: Duration,
+}
+
+impl Derivation {
+    pub fn imports(&self) -> impl Iterator<Item = (&String, &Option<UnitId>)> {
+        self.derivative.imports.iter().zip(&self.recipe.definers)
+    }
+}
+
+enum Job<'a> {
+    Derive(&'a Group<'a>),
+    Regenerate(Task),
+}
+
+#[derive(Serialize, Deserialize)]
+enum Product {
+    Derivation(Box<Derivation>),
+    Object(Regenerated),
+}
+
+pub fn derive_all(
+    session: &Session,
+    program: &LinkedProgram,
+    outlines: &Outlines,
+    regeneration: &mut Regeneration,
+) -> Result<Vec<Derivation>> {
+    let groups = group(outlines);
+    let recorder = Recorder::new(session, program);
+    let mut derivations: Vec<_> =
+        groups.iter().map(|group| group.cached(session, &recorder)).collect();
+    let missed: Vec<_> = (0..groups.len()).filter(|&index| derivations[index].is_none()).collect();
+    let mut jobs: Vec<_> = missed.iter().map(|&index| Job::Derive(&groups[index])).collect();
+    if !jobs.is_empty() && outlines.problems.is_empty() {
+        // Most requesting objects share nothing with their derivatives, so need not wait for them.
+        jobs.extend(regeneration.likely_tasks().into_iter().map(Job::Regenerate));
+    }
+    let products = session.in_workers(
+        &jobs,
+        |job| match job {
+            Job::Derive(group) => format!("differentiating '{}'", group.name),
+            Job::Regenerate(task) => regeneration.describe(task),
+        },
+        |job| match job {
+            Job::Derive(group) => {
+                Ok(Product::Derivation(Box::new(group.derive(session, &recorder)?)))
+            }
+            Job::Regenerate(task) => Ok(Product::Object(regeneration.run(task)?)),
+        },
+    )?;
+
+    let mut problems = outlines.problems.clone();
+    for (index, product) in products.into_iter().enumerate() {
+        match (product, missed.get(index)) {
+            (Ok(Product::Derivation(derivation)), Some(&group)) => {
+                derivations[group] = Some(*derivation)
+            }
+            (Ok(Product::Object(object)), _) => regeneration.accept(object),
+            (Err(refusal), Some(&group)) => {
+                problems.extend(refusal.0.into_iter().map(|problem| groups[group].locate(problem)))
+            }
+            // A regeneration that is needed is tried again, and reported then.
+            (_, None) => {}
+        }
+    }
+    for (group, derivation) in groups.iter().zip(&derivations) {
+        let Some(derivation) = derivation else { continue };
+        let warnings: Vec<_> = derivation
+            .recipe
+            .warnings
+            .iter()
+            .map(|warning| group.locate(warning.clone()))
+            .collect();
+        report::print(&warnings, "warning");
+        if session.options.explain {
+            eprint!("{}", explain::describe(group, derivation));
+        }
+    }
+    report::refuse_if_any(&problems)?;
+    Ok(derivations.into_iter().flatten().collect())
+}
+
+fn group(outlines: &Outlines) -> Vec<Group<'_>> {
+    let mut groups = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for site in outlines.units.values().flat_map(|outlined| &outlined.sites) {
+        groups.entry(site.function.as_ref()).or_default().entry(&site.symbol).or_insert(site);
+    }
+    let name = |function: Option<&String>| {
+        function.map_or("a function chosen at run time".into(), |symbol| names::readable(symbol))
+    };
+    groups
+        .into_iter()
+        .map(|(function, sites)| Group {
+            name: name(function),
+            sites: sites.into_values().collect(),
+        })
+        .collect()
+}
+
+fn settings_digest(session: &Session) -> Hash {
+    digest(&(&session.settings.post_passes, session.settings.verify_post_passes))
+}
+
+impl Group<'_> {
+    fn key(&self, session: &Session) -> Hash {
+        digest(&(
+            "recipe",
+            settings_digest(session),
+            self.sites.iter().map(|site| &site.symbol).collect::<Vec<_>>(),
+        ))
+    }
+
+    fn cached(&self, session: &Session, recorder: &Recorder) -> Option<Derivation> {
+        let started = Instant::now();
+        let recipe: Recipe = session
+            .options
+            .save_temps
+            .is_none()
+            .then(|| session.cache.get(self.key(session)))??;
+        recipe
+            .queries
+            .iter()
+            .all(|(query, answer)| recorder.answer(query) == Some(*answer))
+            .then_some(())?;
+        let derivative = session.cache.get(recipe.derivative)?;
+        Some(Derivation { recipe, derivative, was_cached: true, time: started.elapsed() })
+    }
+
+    fn derive(&self, session: &Session, recorder: &Recorder) -> Result<Derivation, Refusal> {
+        let started = Instant::now();
+        let mut slice = Slice::gather(&self.sites, recorder)?;
+        let key = digest(&("derivative", settings_digest(session), slice.digest()));
+        let cached = session.options.save_temps.is_none().then(|| session.cache.get(key)).flatten();
+        let was_cached = cached.is_some();
+        let derivative: Derivative = match cached {
+            Some(derivative) => derivative,
+            None => slice
+                .differentiate(&session.settings)
+                .inspect(|derivative| session.cache.put(key, derivative))?,
+        };
+        let recipe = Recipe {
+            queries: recorder.take_queries(),
+            derivative: key,
+            definers: derivative.imports.iter().map(|symbol| slice.definer(symbol)).collect(),
+            reached: slice.reached,
+            warnings: slice.warnings,
+            notes: slice.notes,
+        };
+        session.cache.put(self.key(session), &recipe);
+        Ok(Derivation { recipe, derivative, was_cached, time: started.elapsed() })
+    }
+
+    /// Puts the place of the request where a chain starts with its site, or has no start.
+    fn locate(&self, mut problem: Problem) -> Problem {
+        let named = problem
+            .chain
+            .first()
+            .and_then(|first| self.sites.iter().find(|site| site.symbol == first.symbol));
+        problem.chain.splice(
+            ..usize::from(named.is_some()),
+            named.unwrap_or(&self.sites[0]).requested_in.clone(),
+        );
+        problem
+    }
+}

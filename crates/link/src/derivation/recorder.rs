@@ -1,0 +1,124 @@
+//! Answers a derivation's questions about the program, and remembers them, so that a later link
+//! can tell whether the answers still hold.
+
+use crate::cache::digest;
+use crate::program::{LinkedProgram, UnitEntry};
+use crate::session::Session;
+use anyhow::{Context, Result, anyhow};
+use blake3::Hash;
+use enzyme_derive::{Definition, Program, Target, Unit, UnitId};
+use serde::{Deserialize, Serialize};
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
+
+/// Enough units for a worker to be worth starting.
+const UNITS_PER_WORKER: usize = 32;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Query {
+    Unit(UnitId),
+    Definition(String),
+    Registrars,
+    AddressTaken,
+}
+
+pub struct Recorder<'a> {
+    session: &'a Session<'a>,
+    program: &'a LinkedProgram<'a>,
+    asked: RefCell<BTreeSet<Query>>,
+    registrars: Vec<UnitId>,
+    targets: OnceCell<Result<(Vec<Target>, Hash), String>>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(session: &'a Session, program: &'a LinkedProgram) -> Self {
+        Self {
+            session,
+            program,
+            asked: RefCell::default(),
+            registrars: program.registrars(),
+            targets: OnceCell::new(),
+        }
+    }
+
+    /// The digest of today's answer.
+    pub fn answer(&self, query: &Query) -> Option<Hash> {
+        Some(match query {
+            Query::Unit(id) => self.program.units[self.program.index_of(id)?].digest(),
+            Query::Definition(symbol) => match self.program.definition(symbol) {
+                // The file's name only ever goes into errors, which are not cached.
+                Definition::Opaque { is_shared, .. } => digest(&("opaque", is_shared)),
+                definition => digest(&definition),
+            },
+            Query::Registrars => digest(&self.registrars),
+            Query::AddressTaken => self.targets().ok()?.1,
+        })
+    }
+
+    pub fn take_queries(&self) -> Vec<(Query, Hash)> {
+        self.asked
+            .take()
+            .into_iter()
+            .filter_map(|query| Some((query.clone(), self.answer(&query)?)))
+            .collect()
+    }
+
+    fn record(&self, query: Query) {
+        self.asked.borrow_mut().insert(query);
+    }
+
+    fn targets(&self) -> Result<&(Vec<Target>, Hash)> {
+        let found = self.targets.get_or_init(|| {
+            let targets = self.find_targets().map_err(|error| format!("{error:#}"))?;
+            let answer = digest(&targets);
+            Ok((targets, answer))
+        });
+        found.as_ref().map_err(|error| anyhow!("{error}"))
+    }
+
+    fn find_targets(&self) -> Result<Vec<Target>> {
+        let key = |unit: &UnitEntry| digest(&("address taken", unit.digest()));
+        let units = self.program.live_units();
+        let mut found: Vec<Option<Vec<Target>>> =
+            units.iter().map(|unit| self.session.cache.get(key(unit))).collect();
+        let missed: Vec<_> = (0..units.len()).filter(|&index| found[index].is_none()).collect();
+        let batches: Vec<_> = missed.chunks(UNITS_PER_WORKER).collect();
+        let scan = |&index: &usize| {
+            enzyme_derive::address_taken(units[index].unit())
+                .inspect(|targets| self.session.cache.put(key(units[index]), targets))
+        };
+        let outcomes = self.session.in_workers(
+            &batches,
+            |_| "finding what function pointers can point to".into(),
+            |batch| Ok(batch.iter().map(scan).collect::<Result<Vec<_>>>()?),
+        )?;
+        for (batch, outcome) in batches.into_iter().zip(outcomes) {
+            let scanned = outcome.map_err(|mut refusal| anyhow!(refusal.0.remove(0).message))?;
+            batch.iter().zip(scanned).for_each(|(&index, targets)| found[index] = Some(targets));
+        }
+        Ok(found.into_iter().flatten().flatten().collect())
+    }
+}
+
+impl Program for Recorder<'_> {
+    fn unit(&self, id: &UnitId) -> Result<Unit<'_>> {
+        self.record(Query::Unit(id.clone()));
+        let index = self.program.index_of(id).with_context(|| format!("no input holds {id:?}"))?;
+        Ok(self.program.units[index].unit())
+    }
+
+    fn definition(&self, symbol: &str) -> Definition {
+        self.record(Query::Definition(symbol.to_owned()));
+        self.program.definition(symbol)
+    }
+
+    fn registrars(&self) -> Vec<UnitId> {
+        self.record(Query::Registrars);
+        self.registrars.clone()
+    }
+
+    fn address_taken(&self) -> Result<Vec<Target>> {
+        self.record(Query::AddressTaken);
+        Ok(self.targets()?.0.clone())
+    }
+}

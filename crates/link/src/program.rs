@@ -1,0 +1,167 @@
+//! The program being linked, as translation units with bitcode.
+
+use crate::bitcode::Bitcode;
+use crate::inputs::Inputs;
+use crate::line::Line;
+use crate::object::contains;
+use crate::resolve::Resolution;
+use enzyme_derive::{Definition, Unit, UnitId, names};
+use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
+use std::ops::Range;
+
+pub struct UnitEntry {
+    pub id: UnitId,
+    pub object: usize,
+    pub bitcode: Bitcode<'static>,
+    command: &'static [u8],
+    digest: OnceCell<blake3::Hash>,
+}
+
+impl UnitEntry {
+    pub fn unit(&self) -> Unit<'_> {
+        Unit { id: &self.id, bitcode: self.bitcode.bytes, command: self.command }
+    }
+
+    /// Covers the unit's name and bitcode.
+    pub fn digest(&self) -> blake3::Hash {
+        *self
+            .digest
+            .get_or_init(|| crate::cache::digest(&(&self.id, blake3::hash(self.bitcode.bytes))))
+    }
+}
+
+pub struct LinkedProgram<'a> {
+    pub line: &'a Line,
+    pub inputs: &'a Inputs,
+    pub resolution: Resolution,
+    pub units: Vec<UnitEntry>,
+    units_of_objects: Vec<Range<usize>>,
+    by_id: FxHashMap<UnitId, usize>,
+}
+
+impl<'a> LinkedProgram<'a> {
+    pub fn new(line: &'a Line, inputs: &'a Inputs, resolution: Resolution) -> Self {
+        let (mut units, mut units_of_objects) = (Vec::new(), Vec::new());
+        let mut by_id = FxHashMap::default();
+        let mut occurrences = FxHashMap::<UnitId, usize>::default();
+        for (object, contents) in inputs.objects.iter().enumerate() {
+            let first = units.len();
+            for (bitcode, command) in contents.modules() {
+                let name = String::from_utf8_lossy(
+                    bitcode.source_file().rsplit(|&byte| byte == b'/').next().unwrap_or_default(),
+                );
+                let occurrence = occurrences
+                    .entry(UnitId::new(&name, 0))
+                    .and_modify(|count| *count += 1)
+                    .or_default();
+                let id = UnitId::new(&name, *occurrence);
+                by_id.insert(id.clone(), units.len());
+                units.push(UnitEntry { id, object, bitcode, command, digest: OnceCell::new() });
+            }
+            units_of_objects.push(first..units.len());
+        }
+        Self { line, inputs, resolution, units, units_of_objects, by_id }
+    }
+
+    /// The objects whose code will be in the output.
+    pub fn loaded_objects(&self) -> impl Iterator<Item = usize> {
+        (0..self.inputs.objects.len()).filter(|&object| {
+            self.resolution.is_loaded[object] && !self.inputs.objects[object].is_shared()
+        })
+    }
+
+    pub fn has_requests(&self) -> bool {
+        let mut objects = self.loaded_objects().map(|object| &self.inputs.objects[object]);
+        objects.any(|object| {
+            object.mentions_enzyme() && object.find_undefined(names::is_enzyme_function).is_some()
+        })
+    }
+
+    pub fn units_of(&self, object: usize) -> Range<usize> {
+        self.units_of_objects[object].clone()
+    }
+
+    pub fn index_of(&self, id: &UnitId) -> Option<usize> {
+        self.by_id.get(id).copied()
+    }
+
+    pub fn definition(&self, symbol: &str) -> Definition {
+        let aliased = self
+            .line
+            .defined
+            .iter()
+            .rfind(|(name, _)| name == symbol)
+            .map(|(_, target)| target.as_str());
+        let name = self.resolution.meaning(aliased.unwrap_or(symbol).as_bytes());
+        let Some(definer) = self.resolution.definer(name).or(self.resolution.offer(name)) else {
+            return Definition::Missing;
+        };
+        let defines = |unit: &&UnitEntry| {
+            unit.bitcode.symbols().any(|symbol| symbol.is_defined && symbol.name == name)
+        };
+        let units = &self.units[self.units_of(definer.object)];
+        // A relocatable link has already chosen a strong definition over weak ones.
+        let is_strong = |unit: &&UnitEntry| {
+            unit.bitcode.symbols().any(|symbol| symbol.name == name && !symbol.is_weak)
+        };
+        let unit = if let [only] = units {
+            Some(only)
+        } else {
+            units.iter().filter(defines).min_by_key(|unit| !is_strong(unit))
+        };
+        match unit {
+            Some(unit) => Definition::Bitcode {
+                unit: unit.id.clone(),
+                name: String::from_utf8_lossy(name).into_owned(),
+                is_weak: definer.symbol.is_weak,
+                is_overridable: self.line.is_shared
+                    && definer.symbol.is_exported
+                    && !self.line.binds_functions_locally,
+            },
+            None => Definition::Opaque {
+                file: self.inputs.label(definer.object),
+                is_shared: self.inputs.objects[definer.object].is_shared(),
+            },
+        }
+    }
+
+    /// Those that will be loaded come first, so that their registrations win.
+    pub fn registrars(&self) -> Vec<UnitId> {
+        let registers = |strings| {
+            contains(strings, names::ENZYME_PREFIX)
+                && names::REGISTRATIONS.iter().any(|kind| contains(strings, kind))
+        };
+        let mut units: Vec<_> =
+            self.units.iter().filter(|unit| registers(unit.bitcode.strings)).collect();
+        units.sort_by_key(|unit| !self.resolution.is_loaded[unit.object]);
+        units.into_iter().map(|unit| unit.id.clone()).collect()
+    }
+
+    /// The units whose code can run. In a program, that leaves out members of a whole archive
+    /// which nothing refers to and which have no constructors.
+    pub fn live_units(&self) -> Vec<&UnitEntry> {
+        let objects = &self.inputs.objects;
+        let is_root = |&object: &usize| {
+            self.line.is_shared
+                || objects[object].member.is_none()
+                || objects[object].has_constructors()
+        };
+        let mut pending: Vec<_> = self.loaded_objects().filter(is_root).collect();
+        let mut is_live = vec![false; objects.len()];
+        while let Some(object) = pending.pop() {
+            if !std::mem::replace(&mut is_live[object], true) && !objects[object].is_shared() {
+                let references = objects[object]
+                    .symbols()
+                    .iter()
+                    .map(|symbol| self.resolution.meaning(symbol.name));
+                pending.extend(
+                    references
+                        .filter_map(|name| self.resolution.definer(name))
+                        .map(|definer| definer.object),
+                );
+            }
+        }
+        self.units.iter().filter(|unit| is_live[unit.object]).collect()
+    }
+}

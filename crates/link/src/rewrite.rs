@@ -1,0 +1,114 @@
+//! The user's link line, with regenerated objects in place and the derivatives added.
+
+use crate::derivation::Derivation;
+use crate::inputs::File;
+use crate::line::Name;
+use crate::program::LinkedProgram;
+use crate::regeneration::Changes;
+use crate::{archive, response};
+use anyhow::{Result, ensure};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+pub fn link_arguments(
+    program: &LinkedProgram,
+    changes: &Changes,
+    derivations: &[Derivation],
+    scratch: &Path,
+) -> Result<Vec<OsString>> {
+    let (line, inputs) = (program.line, program.inputs);
+    // Each of the line's arguments gives a list, so that indices stay valid.
+    let mut slots: Vec<_> = line.arguments.iter().map(|argument| vec![argument.clone()]).collect();
+    let is_changed =
+        |file: &File| changes.replacements.range(file.objects.clone()).next().is_some();
+    let mut first_changed = None;
+    for files in inputs
+        .files
+        .chunk_by(|a, b| a.operand == b.operand)
+        .filter(|files| files.iter().any(is_changed))
+    {
+        let operand = &line.operands[files[0].operand];
+        let mut words = Vec::new();
+        for file in files {
+            ensure!(
+                !file.is_in_complex_script,
+                "{} must be replaced for a derivative, but a linker script names it; name it on the command line",
+                file.path.display()
+            );
+            let paths = if is_changed(file) {
+                write_replacement(program, file, &changes.replacements, scratch)?
+            } else {
+                vec![file.path.clone()]
+            };
+            words.extend(paths.into_iter().map(OsString::from));
+        }
+        if files.len() > 1 && operand.state.group.is_none() {
+            words = [vec!["--start-group".into()], words, vec!["--end-group".into()]].concat();
+        }
+        slots[operand.arguments.clone()].fill(Vec::new());
+        slots[operand.arguments.start] = words;
+        first_changed.get_or_insert(files[0].operand);
+    }
+
+    // Before the first request, every library that it can reach is still to come.
+    let outside_lib =
+        line.operands[..=first_changed.unwrap_or(0)].iter().rfind(|operand| !operand.state.lazy);
+    let position = outside_lib.map_or(0, |operand| operand.arguments.start);
+    slots[position].splice(..0, write_derivatives(derivations, scratch)?);
+    slots[0]
+        .splice(..0, changes.undefined.iter().map(|symbol| format!("--undefined={symbol}").into()));
+    // The derivative of `sin` needs `cos`, and that of `x * x` may become `pow`.
+    let is_c_library = |name: &Name| matches!(name, Name::Library(name) if name == "c");
+    if let Some(libc) = line.operands.iter().rfind(|operand| is_c_library(&operand.name)) {
+        slots[libc.arguments.start]
+            .splice(..0, ["--push-state", "--as-needed", "-lm", "--pop-state"].map(OsString::from));
+    }
+    let arguments = slots.concat();
+    Ok(if response::is_too_long(&arguments) {
+        vec![response::write(&arguments, &scratch.join("arguments"))?]
+    } else {
+        arguments
+    })
+}
+
+/// Replacements keep their names, which scripts and `--exclude-libs` go by.
+fn write_replacement(
+    program: &LinkedProgram,
+    file: &File,
+    replacements: &BTreeMap<usize, Vec<Vec<u8>>>,
+    scratch: &Path,
+) -> Result<Vec<PathBuf>> {
+    let path = |part: usize| -> Result<PathBuf> {
+        let directory = scratch.join(format!("{}.{part}", file.objects.start));
+        fs_err::create_dir(&directory)?;
+        Ok(directory.join(file.path.file_name().unwrap_or_default()))
+    };
+    if file.is_archive {
+        let path = path(0)?;
+        archive::write(program.inputs, file, replacements, &path)?;
+        return Ok(vec![path]);
+    }
+    let write = |(part, object)| {
+        path(part).and_then(|path| Ok(fs_err::write(&path, object).map(|()| path)?))
+    };
+    replacements[&file.objects.start].iter().enumerate().map(write).collect()
+}
+
+fn write_derivatives(derivations: &[Derivation], scratch: &Path) -> Result<Vec<OsString>> {
+    let mut objects: Vec<_> =
+        derivations.iter().map(|derivation| derivation.derivative.object.as_slice()).collect();
+    if derivations
+        .iter()
+        .flat_map(Derivation::imports)
+        .any(|(symbol, _)| symbol.starts_with(enzyme_runtime::SYMBOL_PREFIX))
+    {
+        objects.push(enzyme_runtime::OBJECT);
+    }
+    let write = |(index, object)| {
+        let path = scratch.join(format!("derivatives{index}.o"));
+        fs_err::write(&path, object)?;
+        Ok(path.into_os_string())
+    };
+    objects.into_iter().enumerate().map(write).collect()
+}

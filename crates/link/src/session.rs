@@ -1,0 +1,104 @@
+//! What the steps of one link share: the toolchain, the cache, and the workers.
+
+use crate::cache::{self, Cache};
+use crate::options::Options;
+use anyhow::Result;
+use enzyme_derive::{Problem, Refusal, Settings};
+use enzyme_process::{Failure, Limits, Pool};
+use enzyme_toolchain::Toolchain;
+use indicatif::ProgressBar;
+use serde::{Serialize, de::DeserializeOwned};
+use std::cell::Cell;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+use tempfile::TempDir;
+
+const QUIET_PERIOD: Duration = Duration::from_secs(3);
+
+pub struct Session<'a> {
+    pub toolchain: Toolchain,
+    pub options: &'a Options,
+    pub settings: Settings,
+    pub cache: Cache,
+    pool: Pool,
+    scratch: TempDir,
+    is_loaded: Cell<bool>,
+    started: Instant,
+}
+
+impl<'a> Session<'a> {
+    pub fn start(toolchain: Toolchain, options: &'a Options, pool: Pool) -> Result<Self> {
+        enzyme_process::catch_interrupts();
+        let scratch = tempfile::Builder::new().prefix("enzyme-").tempdir()?;
+        let program = fs_err::metadata(std::env::current_exe()?)?;
+        let tools = (
+            toolchain.glue().into_os_string(),
+            toolchain.description()?,
+            program.len(),
+            program.mtime(),
+            program.mtime_nsec(),
+        );
+        if let Some(directory) = &options.save_temps {
+            fs_err::create_dir_all(directory)?;
+        }
+        Ok(Self {
+            cache: Cache::open(cache::digest(&tools), options.cache_size),
+            settings: Settings {
+                toolchain: toolchain.clone(),
+                scratch: scratch.path().to_owned(),
+                limits: Limits {
+                    time: Some(options.time_limit),
+                    memory_bytes: Some(options.memory_limit),
+                },
+                post_passes: options.post_passes.clone(),
+                verify_post_passes: options.verify_post_passes,
+                save_temps: options.save_temps.clone(),
+            },
+            toolchain,
+            options,
+            pool,
+            scratch,
+            is_loaded: Cell::new(false),
+            started: Instant::now(),
+        })
+    }
+
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// Runs `job` on each item, in workers that have LLVM. `describe` says what a job is doing.
+    pub fn in_workers<I, T: Serialize + DeserializeOwned>(
+        &self,
+        items: &[I],
+        describe: impl Fn(&I) -> String,
+        job: impl Fn(&I) -> Result<T, Refusal>,
+    ) -> Result<Vec<Result<T, Refusal>>> {
+        if !items.is_empty() && !self.is_loaded.replace(true) {
+            enzyme_derive::load(&self.toolchain)?;
+        }
+        // The engine enforces the user's limit itself, where it can say more. This is for the rest.
+        let limits = Limits {
+            time: self.options.time_limit.checked_mul(2).map(|time| time + QUIET_PERIOD),
+            ..self.settings.limits
+        };
+        let mut spinner = None;
+        let outcomes = self.pool.map(items, limits, job, |item| {
+            if self.started.elapsed() > QUIET_PERIOD {
+                let message =
+                    format!("{} ({} s)", describe(item), self.started.elapsed().as_secs());
+                spinner.get_or_insert_with(ProgressBar::new_spinner).set_message(message);
+            }
+        });
+        spinner.inspect(ProgressBar::finish_and_clear);
+        let explain = |item, failure: Failure| {
+            Refusal::from(Problem::of_failure(&failure, &describe(item), &self.settings))
+        };
+        Ok(items
+            .iter()
+            .zip(outcomes?)
+            .map(|(item, outcome)| outcome.unwrap_or_else(|failure| Err(explain(item, failure))))
+            .collect())
+    }
+}

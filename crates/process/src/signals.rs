@@ -1,0 +1,79 @@
+//! Interrupts are put off until temporary files are gone, then repeated.
+
+use anyhow::{Context, Result};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+
+const INTERRUPTS: [i32; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+
+static CAUGHT: AtomicI32 = AtomicI32::new(0);
+static FOREGROUND_CHILD: AtomicI32 = AtomicI32::new(0);
+
+extern "C" fn remember_and_forward(signal: i32) {
+    CAUGHT.store(signal, SeqCst);
+    let child = FOREGROUND_CHILD.load(SeqCst);
+    if child != 0 {
+        // SAFETY: kill is async-signal-safe.
+        unsafe { libc::kill(child, signal) };
+    }
+}
+
+fn handle_interrupts(handler: libc::sighandler_t) {
+    for signal in INTERRUPTS {
+        // SAFETY: the handler is the default or touches only atomics. A signal that the caller
+        // ignores, as nohup does, stays ignored.
+        unsafe {
+            if libc::signal(signal, handler) == libc::SIG_IGN {
+                libc::signal(signal, libc::SIG_IGN);
+            }
+        }
+    }
+}
+
+/// From here on an interrupt ends the children, and this process only in [`exit_like`].
+pub fn catch_interrupts() {
+    handle_interrupts(remember_and_forward as *const () as libc::sighandler_t);
+}
+
+pub(crate) fn release_interrupts() {
+    handle_interrupts(libc::SIG_DFL);
+}
+
+pub fn interrupted() -> bool {
+    CAUGHT.load(SeqCst) != 0
+}
+
+/// Runs a command on our own terminal, forwarding interrupts to it.
+pub fn run(command: &mut Command) -> Result<ExitStatus> {
+    catch_interrupts();
+    let mut child = command
+        .spawn()
+        .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    FOREGROUND_CHILD.store(child.id().cast_signed(), SeqCst);
+    if interrupted() {
+        remember_and_forward(CAUGHT.load(SeqCst));
+    }
+    let status = child.wait();
+    FOREGROUND_CHILD.store(0, SeqCst);
+    Ok(status?)
+}
+
+/// Ends a command's `main`: by the interrupt that it got, as its child ended, or with its error.
+pub fn exit_like(command: &str, result: Result<ExitStatus>) -> ExitCode {
+    let interrupt = interrupted().then(|| CAUGHT.load(SeqCst));
+    if let Some(signal) = interrupt.or(result.as_ref().ok().and_then(ExitStatus::signal)) {
+        // SAFETY: restoring a default action and raising a signal have no preconditions.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    match result {
+        Ok(status) => ExitCode::from(status.code().map_or(1, |code| code as u8)),
+        Err(error) => {
+            eprintln!("{command}: error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

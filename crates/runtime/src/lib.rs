@@ -1,0 +1,7 @@
+//! The object file that derivatives call into. Its source is in `support/`.
+
+/// Needs nothing but the C library.
+pub const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/support.o"));
+
+/// What the names of the object's functions start with.
+pub const SYMBOL_PREFIX: &str = "enzyme.rt.";

@@ -1,0 +1,68 @@
+// The few operations that LLVM's C API lacks. Compiled by setup; all logic is in Rust.
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+using namespace llvm;
+
+extern "C" {
+
+void registerEnzymeAndPassPipeline(PassBuilder &, bool);
+
+// LLVMRunPasses, with Enzyme's passes known.
+LLVMErrorRef GlueRunEnzymePasses(LLVMModuleRef module, const char *pipeline) {
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager cycles;
+  ModuleAnalysisManager modules;
+  PassBuilder builder;
+  registerEnzymeAndPassPipeline(builder, false);
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(cycles);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, cycles, modules);
+  ModulePassManager passes;
+  if (Error error = builder.parsePassPipeline(passes, pipeline))
+    return wrap(std::move(error));
+  passes.run(*unwrap(module), modules);
+  return nullptr;
+}
+
+LLVMErrorRef GlueMaterialize(LLVMValueRef global) {
+  return wrap(unwrap<GlobalValue>(global)->materialize());
+}
+
+void GlueDeleteBody(LLVMValueRef function) { unwrap<Function>(function)->deleteBody(); }
+
+void GlueRemoveDeadConstantUsers(LLVMValueRef global) {
+  unwrap<Constant>(global)->removeDeadConstantUsers();
+}
+
+bool GlueIsDsoLocal(LLVMValueRef global) { return unwrap<GlobalValue>(global)->isDSOLocal(); }
+
+void GlueSetDsoLocal(LLVMValueRef global, bool local) {
+  unwrap<GlobalValue>(global)->setDSOLocal(local);
+}
+
+bool GlueInline(LLVMValueRef call) {
+  InlineFunctionInfo info;
+  return InlineFunction(*unwrap<CallBase>(call), info).isSuccess();
+}
+
+LLVMValueRef GlueCloneFunction(LLVMValueRef function) {
+  ValueToValueMapTy map;
+  return wrap(CloneFunction(unwrap<Function>(function), map));
+}
+
+LLVMBasicBlockRef GlueSplitBlock(LLVMValueRef instruction) {
+  Instruction *first = unwrap<Instruction>(instruction);
+  return wrap(first->getParent()->splitBasicBlock(first));
+}
+
+LLVMValueRef GlueInvokeToCall(LLVMValueRef invoke) {
+  return wrap(changeToCall(unwrap<InvokeInst>(invoke)));
+}
+}

@@ -1,0 +1,125 @@
+//! Compiles Enzyme and our glue.
+
+use crate::installed::{GLUE_SOURCE, Toolchain};
+use crate::llvm::{Language, Llvm, MAJOR};
+use anyhow::{Context, Result, ensure};
+use enzyme_process::{check, interrupted, tail};
+use indicatif::ProgressBar;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::Command;
+
+/// Builds the engine, the front end and the headers from `project` into `target`'s directory.
+pub fn enzyme(project: &Path, scratch: &Path, target: &Toolchain, bar: &ProgressBar) -> Result<()> {
+    let build = scratch.join("build");
+    bar.set_message("Configuring Enzyme");
+    configure(project, &build, &target.llvm)?;
+
+    bar.set_message("Building Enzyme");
+    let plugin = format!("LLDEnzyme-{MAJOR}");
+    let jobs = std::thread::available_parallelism()?.to_string();
+    let mut make = Command::new("cmake");
+    make.arg("--build").arg(&build).args(["--target", &plugin, "--parallel", &jobs]);
+    run_with_progress(make, bar)?;
+    fs_err::rename(build.join(format!("Enzyme/{plugin}.so")), target.engine())?;
+
+    bar.set_message("Building Enzyme's front end");
+    front_end(project, &build, target)?;
+    copy_tree(&project.join("include"), &target.include())
+}
+
+fn configure(project: &Path, build: &Path, llvm: &Llvm) -> Result<()> {
+    let mut cmake = Command::new("cmake");
+    cmake.arg("-S").arg(project).arg("-B").arg(build);
+    cmake.args(["-G", if which::which("ninja").is_ok() { "Ninja" } else { "Unix Makefiles" }]);
+    for (name, path) in [
+        ("LLVM_DIR", llvm.root().join("lib/cmake/llvm")),
+        ("CMAKE_C_COMPILER", llvm.compiler(Language::C)),
+        ("CMAKE_CXX_COMPILER", llvm.compiler(Language::Cxx)),
+    ] {
+        let mut definition = std::ffi::OsString::from(format!("-D{name}="));
+        definition.push(path);
+        cmake.arg(definition);
+    }
+    cmake.args(["-DCMAKE_BUILD_TYPE=Release", "-DENZYME_BC_LOADER=OFF", "-DENZYME_CLANG=OFF"]);
+    cmake.args(["-DCMAKE_EXPORT_NO_PACKAGE_REGISTRY=ON", "-DCMAKE_CXX_FLAGS=-w"]);
+    // Binding calls within the engine at link time makes it load sooner.
+    cmake.arg("-DCMAKE_MODULE_LINKER_FLAGS=-Wl,-Bsymbolic-functions");
+    // The flags in the environment are meant for the user's project.
+    check(cmake.env_remove("CFLAGS").env_remove("CXXFLAGS").env_remove("LDFLAGS"))
+}
+
+/// Follows the `[ 42%]` that starts Make's lines, and Ninja's when asked.
+fn run_with_progress(mut command: Command, bar: &ProgressBar) -> Result<()> {
+    let (reader, writer) = std::io::pipe()?;
+    command.env("NINJA_STATUS", "[%p] ").stdout(writer.try_clone()?).stderr(writer);
+    let mut child = command.spawn().context("cannot run cmake")?;
+    drop(command);
+    let mut log = Vec::new();
+    for line in BufReader::new(reader).split(b'\n') {
+        let line = line?;
+        let percent =
+            || str::from_utf8(line.strip_prefix(b"[")?.get(..3)?).ok()?.trim().parse().ok();
+        if let Some(percent) = percent() {
+            bar.set_position(percent);
+        }
+        log.extend(line.iter().chain(b"\n"));
+        if interrupted() {
+            child.kill()?;
+            break;
+        }
+    }
+    ensure!(child.wait()?.success(), "Enzyme did not build:\n{}", tail(&log));
+    Ok(())
+}
+
+fn plugin_compiler(llvm: &Llvm, output: &Path) -> Command {
+    let mut compiler = Command::new(llvm.compiler(Language::Cxx));
+    compiler.args(["-std=c++17", "-O1", "-fPIC", "-shared", "-fno-rtti", "-fno-exceptions", "-w"]);
+    compiler.args(["-fvisibility-inlines-hidden", "-Wl,-Bsymbolic-functions", "-o"]).arg(output);
+    compiler.arg("-I").arg(llvm.root().join("include"));
+    compiler
+}
+
+fn front_end(project: &Path, build: &Path, target: &Toolchain) -> Result<()> {
+    // Upstream serves its headers from memory, under names that break depfiles. Ours are real
+    // files, so the plugin gets only the one that it includes by itself.
+    fs_err::write(
+        build.join("bundled_includes.h"),
+        r#"const char *include_headers[][2] = {{"/enzymeroot/none", ""}, {"/enzyme/enzyme/version", ""}};"#,
+    )?;
+    // With this hook empty, nothing is derived per file.
+    let no_passes = build.join("no_passes.cpp");
+    fs_err::write(&no_passes, r#"extern "C" void registerEnzyme(void *) {}"#)?;
+
+    let mut compiler = plugin_compiler(&target.llvm, &target.front_end());
+    let cmake_lists = fs_err::read_to_string(project.join("CMakeLists.txt"))?;
+    for part in ["MAJOR", "MINOR", "PATCH"] {
+        let number = cmake_lists
+            .split_once(&format!("set(ENZYME_{part}_VERSION "))
+            .and_then(|(_, rest)| rest.split(')').next())
+            .context("Enzyme's CMakeLists.txt states no version")?;
+        compiler.arg(format!("-DENZYME_VERSION_{part}={number}"));
+    }
+    compiler.arg("-I").arg(build).arg("-I").arg(build.join("include"));
+    check(compiler.arg(project.join("Enzyme/Clang/EnzymeClang.cpp")).arg(no_passes))
+}
+
+pub fn glue(llvm: &Llvm, scratch: &Path, output: &Path) -> Result<()> {
+    let source = scratch.join("glue.cpp");
+    fs_err::write(&source, GLUE_SOURCE)?;
+    check(plugin_compiler(llvm, output).arg(source))
+}
+
+fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    fs_err::create_dir_all(to)?;
+    for entry in fs_err::read_dir(from)? {
+        let entry = entry?;
+        if entry.path().is_dir() {
+            copy_tree(&entry.path(), &to.join(entry.file_name()))?;
+        } else {
+            fs_err::copy(entry.path(), to.join(entry.file_name()))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! The layout of an installed toolchain.
+
+use crate::directories::{ensure_private, home};
+use crate::llvm::{Llvm, MAJOR};
+use anyhow::{Result, ensure};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+pub const SETUP_COMMAND: &str = "cargo enzyme setup";
+
+pub(crate) const GLUE_SOURCE: &str = include_str!("../native/glue.cpp");
+
+/// Enzyme, built for one LLVM.
+#[derive(Clone, Debug)]
+pub struct Toolchain {
+    pub llvm: Llvm,
+    pub(crate) directory: PathBuf,
+}
+
+fn short_digest(parts: &[&[u8]]) -> String {
+    blake3::hash(&parts.concat()).to_hex()[..12].to_owned()
+}
+
+impl Toolchain {
+    /// Where the toolchain for `llvm` is or would be. An upgrade of LLVM changes the place.
+    pub(crate) fn place(llvm: &Llvm) -> Result<Self> {
+        let size = llvm.library().metadata().map_or(0, |metadata| metadata.len());
+        let identity = short_digest(&[llvm.root().as_os_str().as_bytes(), &size.to_le_bytes()]);
+        let directory = home()?.join(format!("toolchains/llvm{MAJOR}-{identity}"));
+        Ok(Self { llvm: llvm.clone(), directory })
+    }
+
+    /// The toolchain for `llvm`, or an error that names the setup command.
+    pub fn installed(llvm: &Llvm) -> Result<Self> {
+        let toolchain = Self::place(llvm)?;
+        ensure!(
+            toolchain.has_enzyme() && toolchain.glue().is_file(),
+            "Enzyme is not set up for the LLVM in {}; run `{SETUP_COMMAND}`",
+            llvm.root().display()
+        );
+        ensure_private(&home()?)?;
+        Ok(toolchain)
+    }
+
+    pub(crate) fn has_enzyme(&self) -> bool {
+        [self.engine(), self.front_end(), self.description_file()].iter().all(|file| file.is_file())
+    }
+
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// Enzyme's passes. The same file works as upstream's plugin for lld.
+    pub fn engine(&self) -> PathBuf {
+        self.directory.join("engine.so")
+    }
+
+    /// Enzyme's clang plugin without its passes: attributes, and keeping registrations.
+    pub fn front_end(&self) -> PathBuf {
+        self.directory.join("front-end.so")
+    }
+
+    /// The directory that holds `<enzyme/enzyme>`.
+    pub fn include(&self) -> PathBuf {
+        self.directory.join("include")
+    }
+
+    /// Our glue is named by its source, so that releases can share one build of Enzyme.
+    pub fn glue(&self) -> PathBuf {
+        self.directory.join(format!("glue-{}.so", short_digest(&[GLUE_SOURCE.as_bytes()])))
+    }
+
+    pub(crate) fn description_file(&self) -> PathBuf {
+        self.directory.join("source")
+    }
+
+    /// Where Enzyme's source came from, and on a second line a digest of the engine.
+    pub fn description(&self) -> Result<String> {
+        Ok(fs_err::read_to_string(self.description_file())?)
+    }
+}

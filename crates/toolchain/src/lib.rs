@@ -1,0 +1,16 @@
+//! Finds an LLVM installation, and builds and installs Enzyme for it.
+
+mod build;
+mod directories;
+mod install;
+mod installed;
+mod llvm;
+mod requirements;
+mod source;
+
+pub use directories::{cache_directory, ensure_private, home};
+pub use install::install;
+pub use installed::{SETUP_COMMAND, Toolchain};
+pub use llvm::{Language, Llvm};
+pub use requirements::{Requirement, install_command, requirements};
+pub use source::Source;

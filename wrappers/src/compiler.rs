@@ -1,0 +1,96 @@
+//! Runs clang with our additions.
+
+use crate::before_setup::Watch;
+use crate::command_line::{Action, CommandLine};
+use crate::{linker, siblings};
+use anyhow::{Context, Result};
+use enzyme_link::options::{self, Options};
+use enzyme_link::{elf, response};
+use enzyme_toolchain::{Language, Llvm, Toolchain};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus};
+
+pub fn run(language: Language, mut arguments: Vec<OsString>) -> Result<ExitStatus> {
+    let mut options = Options::take(&mut arguments)?;
+    let llvm = Llvm::find(options.llvm.as_deref())?;
+    let expanded = response::expand(&arguments)?;
+    let line = CommandLine::parse(&expanded);
+    let mut clang = Command::new(llvm.compiler(language));
+
+    let mut added = Vec::new();
+    let mut watch = None;
+    if line.action != Action::Other && !line.sources.is_empty() {
+        match Toolchain::installed(&llvm) {
+            Ok(toolchain) => added.extend(front_end_arguments(&toolchain)),
+            Err(reason) => added.extend(watch.insert(Watch::start(&line, reason)?).arguments()),
+        }
+        if line.action != Action::Translate {
+            added.extend(embedding_arguments(&line));
+        }
+    }
+    if line.action == Action::Link
+        && let Some(linker) = options.linker.clone().or_else(|| linker::chosen_by(&line, &llvm))
+    {
+        added.push(joined("--ld-path=", siblings::path(enzyme_link::COMMAND)?));
+        options.set(joined("--enzyme-linker=", linker))?;
+        options.set(joined("--enzyme-llvm=", llvm.root()))?;
+        if !line.sources.is_empty() {
+            options.set("--enzyme-after-compiling".into())?;
+        }
+        clang.env(options::VARIABLE, options.to_variable()?);
+    }
+    if !added.is_empty() {
+        // Ours come last, to win, but everything after `--` is an input.
+        let end = expanded.iter().position(|argument| argument == "--");
+        if end.is_some() {
+            arguments = expanded;
+        }
+        let quiet = [
+            vec!["--start-no-unused-arguments".into()],
+            added,
+            vec!["--end-no-unused-arguments".into()],
+        ];
+        let position = end.unwrap_or(arguments.len());
+        arguments.splice(position..position, quiet.concat());
+    }
+    let long_line =
+        response::is_too_long(&arguments).then(tempfile::NamedTempFile::new).transpose()?;
+    match &long_line {
+        Some(file) => clang.arg(response::write(&arguments, file.path())?),
+        None => clang.args(arguments),
+    };
+
+    let marks_objects =
+        line.action == Action::Compile && !line.sources.is_empty() && !line.embeds_bitcode;
+    if !marks_objects && watch.is_none() && long_line.is_none() {
+        return Err(clang.exec())
+            .with_context(|| format!("cannot run {}", clang.get_program().display()));
+    }
+    let status = enzyme_process::run(&mut clang)?;
+    if let Some(watch) = watch {
+        watch.finish(&line)?;
+    }
+    if marks_objects && status.success() {
+        line.outputs().iter().try_for_each(|object| elf::exclude_bitcode(object))?;
+    }
+    Ok(status)
+}
+
+fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
+    [option.as_ref(), value.as_ref()].into_iter().collect()
+}
+
+fn front_end_arguments(toolchain: &Toolchain) -> [OsString; 3] {
+    [joined("-fplugin=", toolchain.front_end()), "-idirafter".into(), toolchain.include().into()]
+}
+
+fn embedding_arguments(line: &CommandLine) -> Vec<OsString> {
+    // The driver's own -fembed-bitcode refuses -ffunction-sections and compiles twice.
+    let mut arguments = vec!["-Xclang".into(), "-fembed-bitcode=all".into()];
+    // clang crashes when it embeds bitcode in a fat object. A plain one serves the same links.
+    if line.makes_fat_lto_objects {
+        arguments.push("-fno-lto".into());
+    }
+    arguments
+}

@@ -1,0 +1,34 @@
+//! The commands that stand in for `clang`, `clang++` and the linker.
+//!
+//! A wrapper adds to the user's arguments and lets clang's driver do the rest. The driver calls
+//! `enzyme-ld` as its linker, which is how the link step gets the complete, final line.
+
+mod before_setup;
+mod command_line;
+mod compiler;
+mod linker;
+pub mod siblings;
+
+use enzyme_link::options::Options;
+use enzyme_process::{Pool, exit_like};
+pub use enzyme_toolchain::Language;
+use std::process::ExitCode;
+
+/// The `main` of `enzyme-cc` and `enzyme-c++`.
+pub fn compiler_main(language: Language) -> ExitCode {
+    siblings::complete_installation();
+    let arguments = std::env::args_os().skip(1).collect();
+    exit_like(siblings::compiler_name(language), compiler::run(language, arguments))
+}
+
+/// The `main` of `enzyme-ld`.
+pub fn linker_main() -> ExitCode {
+    let pool = Pool::from_environment();
+    let link = || {
+        let mut arguments = std::env::args_os().skip(1).collect();
+        let options = Options::take(&mut arguments)?;
+        let linker = options.linker.clone().map_or_else(|| linker::on_path("ld".as_ref()), Ok)?;
+        enzyme_link::link(&linker, arguments, &options, pool)
+    };
+    exit_like(enzyme_link::COMMAND, link())
+}
