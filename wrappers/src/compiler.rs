@@ -72,7 +72,7 @@ pub fn run(language: Language, mut arguments: Vec<OsString>) -> Result<ExitStatu
         watch.finish(&line)?;
     }
     if marks_objects && status.success() {
-        line.outputs().iter().try_for_each(|object| elf::exclude_bitcode(object))?;
+        line.outputs().iter().try_for_each(|object| elf::claim_bitcode(object))?;
     }
     Ok(status)
 }

@@ -120,10 +120,15 @@ pub(crate) fn original(symbol: &str) -> &str {
     symbol.rsplit_once(COPY_SUFFIX).map_or(symbol, |(original, _)| original)
 }
 
+/// The symbol as its own unit has it.
+pub(crate) fn unqualified(symbol: &str) -> &str {
+    let symbol = original(symbol);
+    split_qualified(symbol).map_or(symbol, |(local, _)| local)
+}
+
 /// A symbol as the user wrote it.
 pub fn readable(symbol: &str) -> String {
-    let symbol = original(symbol);
-    let symbol = split_qualified(symbol).map_or(symbol, |(local, _)| local);
+let symbol = unqualified(symbol);
     let demangled = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
     symbol.starts_with("_Z").then(demangled).flatten().unwrap_or_else(|| symbol.to_owned())
 }

@@ -50,6 +50,9 @@ pub trait Program {
 
     fn definition(&self, symbol: &str) -> Definition;
 
+    /// The symbols that `--wrap` redirects everywhere but in the unit that defines them.
+    fn wrapped_elsewhere(&self) -> Vec<String>;
+
     /// The units that hold registrations, whether or not the linker will load them.
     fn registrars(&self) -> Vec<UnitId>;
 

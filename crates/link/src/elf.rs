@@ -7,12 +7,17 @@ use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, SectionIndex};
 use std::mem::offset_of;
-use std::os::unix::fs::FileExt;
+use fs_err::os::unix::fs::FileExt;
 use std::path::Path;
 use std::process::Command;
 
-pub(crate) const BITCODE_SECTION: &str = ".llvmbc";
-pub(crate) const COMMAND_SECTION: &str = ".llvmcmd";
+/// The sections that hold an object's bitcode and its `clang -cc1` arguments.
+pub(crate) type Sections = [&'static str; 2];
+
+pub(crate) const CLANGS: Sections = [".llvmbc", ".llvmcmd"];
+/// Under clang's names, `ar` and `nm` hand the object to any LLVM plugin that is installed, and
+/// an older one loses its symbols or aborts.
+pub(crate) const OURS: Sections = [".enzyme.bitcode", ".enzyme.command"];
 
 /// A 64-bit little-endian ELF file. Others are left to the linker.
 #[derive(Clone, Copy)]
@@ -53,20 +58,32 @@ impl<'a> Elf<'a> {
             .unwrap_or_default()
     }
 
-    /// The offset and new value of each flags field that would keep bitcode out of a final link.
-    fn exclusions(self) -> impl Iterator<Item = (u64, u64)> {
-        [BITCODE_SECTION, COMMAND_SECTION].into_iter().filter_map(move |name| {
-            let (index, section) = self.find(name)?;
-            let offset = index.0 * size_of::<SectionHeader64<LE>>()
-                + offset_of!(SectionHeader64<LE>, sh_flags);
-            let flags = section.sh_flags(LE) | u64::from(elf::SHF_EXCLUDE);
-            (flags != section.sh_flags(LE))
-                .then_some((self.header.e_shoff(LE) + offset as u64, flags))
-        })
+    pub fn has_unexcluded_bitcode(self) -> bool {
+        self.find(CLANGS[0]).is_some_and(|(_, section)| section.sh_flags(LE) & u64::from(elf::SHF_EXCLUDE) == 0)
     }
 
-    pub fn has_unexcluded_bitcode(self) -> bool {
-        self.exclusions().next().is_some()
+    /// A new end for the file, and where it starts: the section names with ours added, then the
+    /// section headers. Also gives the offset of those headers.
+    fn tail_with_bitcode_claimed(self) -> Option<(u64, Vec<u8>, u64)> {
+        let mut headers: Vec<_> = self.sections.iter().copied().collect();
+        let names_index = self.header.shstrndx(LE, self.data).ok()? as usize;
+        let mut tail = headers.get(names_index)?.data(LE, self.data).ok()?.to_vec();
+        for (theirs, ours) in CLANGS.into_iter().zip(OURS) {
+            let header = &mut headers[self.find(theirs)?.0.0];
+            header.sh_name.set(LE, tail.len().try_into().ok()?);
+            header.sh_flags.set(LE, header.sh_flags(LE) | u64::from(elf::SHF_EXCLUDE));
+            tail.extend(ours.bytes().chain([0]));
+        }
+        // Assemblers put the names last, where they can grow in place.
+        let old_start = headers[names_index].sh_offset(LE);
+        let is_last = headers.iter().all(|header| header.sh_offset(LE) <= old_start);
+        let start = if is_last { old_start } else { self.data.len() as u64 };
+        headers[names_index].sh_offset.set(LE, start);
+        headers[names_index].sh_size.set(LE, tail.len() as u64);
+        let headers_start = (start + tail.len() as u64).next_multiple_of(8);
+        tail.resize((headers_start - start) as usize, 0);
+        tail.extend(object::bytes_of_slice(&headers));
+        Some((start, tail, headers_start))
     }
 
     fn symbol_table(self) -> object::read::elf::SymbolTable<'a, FileHeader64<LE>> {
@@ -100,15 +117,14 @@ impl<'a> Elf<'a> {
     }
 }
 
-/// Marks an object's bitcode so that every linker leaves it out of a program or shared library.
-pub fn exclude_bitcode(path: &Path) -> Result<()> {
-    let Some(elf) = crate::inputs::map(path).and_then(Elf::parse) else { return Ok(()) };
-    for (offset, flags) in elf.exclusions() {
-        fs_err::OpenOptions::new()
-            .write(true)
-            .open(path)?
-            .file()
-            .write_all_at(&flags.to_le_bytes(), offset)?;
+/// Gives an object's bitcode our section names, and marks it so that every linker leaves it out
+/// of a program or shared library.
+pub fn claim_bitcode(path: &Path) -> Result<()> {
+    let elf = crate::inputs::map(path).and_then(Elf::parse);
+    if let Some((start, tail, headers_start)) = elf.and_then(Elf::tail_with_bitcode_claimed) {
+        let file = fs_err::OpenOptions::new().write(true).open(path)?;
+        file.write_all_at(&tail, start)?;
+        file.write_all_at(&headers_start.to_le_bytes(), offset_of!(FileHeader64<LE>, e_shoff) as u64)?;
     }
     Ok(())
 }
@@ -117,12 +133,12 @@ pub fn exclude_bitcode(path: &Path) -> Result<()> {
 pub(crate) fn remove_bitcode(program: &Path, llvm: &Llvm) -> Result<()> {
     if crate::inputs::map(program)
         .and_then(Elf::parse)
-        .is_none_or(|elf| elf.section(BITCODE_SECTION).is_empty())
+        .is_none_or(|elf| elf.section(CLANGS[0]).is_empty())
     {
         return Ok(());
     }
     let own = llvm.tool("llvm-objcopy");
     let mut objcopy = Command::new(if own.is_file() { &own } else { Path::new("objcopy") });
-    objcopy.args(["-R", BITCODE_SECTION, "-R", COMMAND_SECTION]).arg(Path::new(".").join(program));
+    objcopy.args(["-R", CLANGS[0], "-R", CLANGS[1]]).arg(Path::new(".").join(program));
     enzyme_process::check(&mut objcopy).context("cannot remove the bitcode from the output")
 }

@@ -164,14 +164,13 @@ impl Inputs {
             format!("{path}({})", String::from_utf8_lossy(member))
         })
     }
+}
 
-    /// Objects that the driver made for this link alone have not been through our compile step.
-    pub fn exclude_bitcode_of_temporary_objects(&self) -> Result<()> {
-        let temporary = std::env::temp_dir();
-        let files = self
-            .files
-            .iter()
-            .filter(|file| !file.is_archive && file.path.parent() == Some(&temporary));
-        files.into_iter().try_for_each(|file| crate::elf::exclude_bitcode(&file.path))
-    }
+/// Objects that the driver made for this link alone have not been through our compile step.
+pub fn claim_temporary_objects(line: &Line) -> Result<()> {
+    let temporary = std::env::temp_dir();
+    line.operands.iter().try_for_each(|operand| match &operand.name {
+        Name::Path(path) if path.parent() == Some(&temporary) => crate::elf::claim_bitcode(path),
+        _ => Ok(()),
+    })
 }

@@ -45,10 +45,10 @@ pub fn link(
     pool: Pool,
 ) -> Result<ExitStatus> {
     let line = Line::parse(response::expand(&arguments)?);
-    let inputs = Inputs::open(&line);
     if options.after_compiling {
-        inputs.exclude_bitcode_of_temporary_objects()?;
+        inputs::claim_temporary_objects(&line)?;
     }
+    let inputs = Inputs::open(&line);
     let mut command = Command::new(linker);
     // A relocatable link is not the last, so its requests and bitcode wait for the one that is.
     let is_final = !line.is_relocatable;

@@ -1,7 +1,7 @@
 //! One object file, archive member or shared library.
 
 use crate::bitcode::{self, Bitcode};
-use crate::elf::{BITCODE_SECTION, COMMAND_SECTION, Elf};
+use crate::elf::{self, Elf};
 use enzyme_derive::names;
 use memchr::memmem;
 use std::cell::OnceCell;
@@ -109,12 +109,14 @@ impl Object {
     pub fn modules(&self) -> Vec<(Bitcode<'static>, &'static [u8])> {
         match self.format {
             Format::Elf(elf) if !elf.is_shared() => {
-                let commands = elf.section(COMMAND_SECTION);
-                let starts = memmem::find_iter(commands, b"-cc1\0")
-                    .filter(|&at| at == 0 || commands[at - 1] == 0);
-                let bounds: Vec<_> = starts.chain([commands.len()]).collect();
-                let commands = bounds.windows(2).map(|pair| &commands[pair[0]..pair[1]]);
-                Bitcode::split(elf.section(BITCODE_SECTION)).into_iter().zip(commands).collect()
+                let in_sections = |[bitcode, commands]: elf::Sections| {
+                    let commands = elf.section(commands);
+                    let starts = memmem::find_iter(commands, b"-cc1\0").filter(|&at| at == 0 || commands[at - 1] == 0);
+                    let bounds: Vec<_> = starts.chain([commands.len()]).collect();
+                    let commands: Vec<_> = bounds.windows(2).map(|pair| &commands[pair[0]..pair[1]]).collect();
+                    Bitcode::split(elf.section(bitcode)).into_iter().zip(commands)
+                };
+                [elf::OURS, elf::CLANGS].into_iter().flat_map(in_sections).collect()
             }
             // Without the embedded copy there is only optimised IR, where custom rules may be lost.
             Format::Bitcode(bitcode) if contains(bitcode.strings, "llvm.embedded.module") => {

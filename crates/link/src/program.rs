@@ -126,6 +126,11 @@ impl<'a> LinkedProgram<'a> {
         }
     }
 
+    /// GNU ld wraps undefined references only.
+    pub fn wrapped_elsewhere(&self) -> Vec<String> {
+        if self.resolution.looks_back { Vec::new() } else { self.line.wrapped.clone() }
+    }
+
     /// Those that will be loaded come first, so that their registrations win.
     pub fn registrars(&self) -> Vec<UnitId> {
         let registers = |strings| {

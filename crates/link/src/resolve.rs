@@ -23,7 +23,7 @@ pub struct Resolution {
     /// What references mean under `--wrap`.
     redirected: FxHashMap<Name, Name>,
     /// lld and mold load members of archives that they have passed. GNU ld and gold do not.
-    looks_back: bool,
+    pub looks_back: bool,
 }
 
 fn leak(text: String) -> Name {

@@ -98,13 +98,7 @@ fn write_replacement(
 fn write_derivatives(derivations: &[Derivation], scratch: &Path) -> Result<Vec<OsString>> {
     let mut objects: Vec<_> =
         derivations.iter().map(|derivation| derivation.derivative.object.as_slice()).collect();
-    if derivations
-        .iter()
-        .flat_map(Derivation::imports)
-        .any(|(symbol, _)| symbol.starts_with(enzyme_runtime::SYMBOL_PREFIX))
-    {
-        objects.push(enzyme_runtime::OBJECT);
-    }
+    objects.push(enzyme_runtime::OBJECT);
     let write = |(index, object)| {
         let path = scratch.join(format!("derivatives{index}.o"));
         fs_err::write(&path, object)?;

@@ -5,6 +5,11 @@ use llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorWarning;
 use llvm_sys::debuginfo::{LLVMDWARFEmissionKind, LLVMDWARFSourceLanguage, LLVMMetadataKind};
 use std::ptr::{null, null_mut};
 
+/// Operands of LLVM's scopes.
+const PARENT_SCOPE: usize = 1;
+const NAME: usize = 2;
+const LINKAGE_NAME: usize = 3;
+
 #[derive(Clone, Copy)]
 pub struct Location(sys::LLVMMetadataRef);
 
@@ -41,16 +46,15 @@ impl Location {
 
     /// The symbol of the function whose source this is in.
     pub fn symbol(self) -> String {
-        // A block's second operand is its parent; a subprogram's third and fourth are its names.
         let is_subprogram = |scope: &Value| {
             let kind = call!(LLVMGetMetadataKind(call!(LLVMValueAsMetadata(scope.0))));
             matches!(kind, LLVMMetadataKind::LLVMDISubprogramMetadataKind)
         };
         std::iter::successors(Some(node(call!(LLVMDILocationGetScope(self.0)))), |scope| {
-            scope.node_operand(1)
+            scope.node_operand(PARENT_SCOPE)
         })
         .find(is_subprogram)
-        .and_then(|subprogram| subprogram.node_operand(3).or(subprogram.node_operand(2)))
+        .and_then(|subprogram| subprogram.node_operand(LINKAGE_NAME).or(subprogram.node_operand(NAME)))
         .map_or_else(String::new, Value::metadata_text)
     }
 }
@@ -74,10 +78,18 @@ impl Builder {
 
 impl Module {
     /// Gives each function without debug information a scope of its own, in a unit that
-    /// produces no DWARF. `symbol` says what to call it.
+    /// produces no DWARF. Every scope gets the name that `symbol` gives.
     pub fn track_inlining(self, symbol: impl Fn(Value) -> String) {
-        let mut untracked = self.defined_functions();
-        untracked.retain(|function| call!(LLVMGetSubprogram(function.0)).is_null());
+        let mut untracked = Vec::new();
+        for function in self.defined_functions() {
+            let (subprogram, name) = (call!(LLVMGetSubprogram(function.0)), symbol(function));
+            if subprogram.is_null() {
+                untracked.push(function);
+            } else {
+                let name = call!(LLVMMDStringInContext2(context(), name.as_ptr().cast(), name.len()));
+                call!(LLVMReplaceMDNodeOperandWith(node(subprogram).0, LINKAGE_NAME as u32, name));
+            }
+        }
         if untracked.is_empty() {
             return;
         }

@@ -2,7 +2,7 @@
 //! one, becomes a choice among the functions that it could be. Any other stops the program.
 
 use crate::chain::frames;
-use crate::llvm::{Builder, Module, Opcode, Predicate, Type, Value};
+use crate::llvm::{Attribute, Place, Builder, Module, Opcode, Predicate, Type, Value};
 use crate::problem::{Problem, Refusal};
 use crate::request::Request;
 use crate::signature::Signature;
@@ -14,6 +14,16 @@ use indexmap::IndexMap;
 
 /// Marks a call that is made only if a pointer turns out to be its callee.
 pub const GUARDED: &str = "enzyme-guarded";
+
+const CLASS_SIZE: &str = "enzyme-class-size";
+
+/// A virtual call's target belongs to a class at least as large as the one that it names. The
+/// optimiser overwrites that size with what else it knows.
+pub fn note_class_sizes(module: Module) {
+    for call in module.instructions().into_iter().filter(|call| call.is_indirect_call()) {
+        call.add_attribute(Place::Function, Attribute::with_text(CLASS_SIZE, &object_size(call).to_string()));
+    }
+}
 
 #[derive(Default)]
 pub struct Dispatch {
@@ -65,8 +75,8 @@ impl Choice {
             virtual_slot(self.pointer(), module)
                 .is_some_and(|used| used.is_none_or(|used| used == slot))
         };
-        let is_large_enough =
-            target.object_size == 0 || target.object_size >= object_size(self.call);
+        let class_size = self.call.attribute(Place::Function, CLASS_SIZE).and_then(|size| size.text().parse().ok());
+let is_large_enough = target.object_size == 0 || target.object_size >= class_size.unwrap_or(0);
         target.signature == *signature
             && target.slot.is_none_or(|slot| is_in_slot(slot) && is_large_enough)
     }
@@ -161,6 +171,8 @@ fn guard(choice: Choice, targets: &[Value], module: Module) {
         direct.set_operand(position.min(parameters.len()), target);
         direct.copy_signature_attributes(call);
         direct.add_flag(GUARDED);
+// Or the optimiser would merge the calls back into one through a pointer.
+direct.add_flag("nomerge");
         builder.ret(direct);
         builder.move_to_end(next);
     }

@@ -6,7 +6,7 @@ mod globals;
 mod plain;
 pub mod requests;
 
-use crate::llvm::Module;
+use crate::llvm::{Machine, Module};
 use crate::problem::Refusal;
 use crate::request::Request;
 use crate::slice::Slice;
@@ -16,10 +16,11 @@ use anyhow::Result;
 const SIMPLIFY: &str = "thinlto-pre-link<O2>,\
     function(float2int,lower-constant-intrinsics,loop(loop-rotate,loop-deletion),gvn,sroa<preserve-cfg>,simplifycfg),globaldce";
 
-/// Prepares code that has just been copied in, while it still has the front end's form.
-pub fn on_arrival(slice: &mut Slice) -> Result<()> {
-    plain::make_optimisable(slice.module, slice.machine)?;
-    slice.module.verify("copying code into the slice")
+/// Prepares a unit's share of the slice, while it still has the front end's form.
+pub fn on_arrival(module: Module, machine: Machine) -> Result<()> {
+    plain::make_optimisable(module, machine)?;
+    dispatch::note_class_sizes(module);
+    Ok(())
 }
 
 pub fn optimise(slice: &mut Slice) -> Result<()> {

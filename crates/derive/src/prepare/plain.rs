@@ -13,16 +13,17 @@ pub fn make_optimisable(module: Module, machine: Machine) -> Result<()> {
             for call in function.callers() {
                 call.erase();
             }
-        } else if !function.is_declaration() && !crate::slice::is_pinned(function) {
+        } else if names::request_mode(&function.name()).is_some() {
+            // Merging two requests would leave one whose function and markers are variables.
+            function.add_flag("nomerge");
+        } else {
             for attribute in LEVEL_ATTRIBUTES {
                 function.remove_flag(attribute);
             }
-        } else {
-            function.remove_flag("optnone");
         }
     }
     // Lines are all that errors and debuggers can use in a derivative.
     machine.simplify(module, "strip-nonlinetable-debuginfo")?;
-    module.track_inlining(|function| names::original(&function.name()).to_owned());
+    module.track_inlining(|function| names::unqualified(&function.name()).to_owned());
     Ok(())
 }

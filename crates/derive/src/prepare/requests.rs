@@ -1,7 +1,7 @@
 //! Checks each request against its function, and smooths over what Enzyme is strict about.
 
 use crate::chain::Chains;
-use crate::llvm::{Builder, Module, Predicate, Type, Value};
+use crate::llvm::{Place, Builder, Module, Predicate, Type, Value};
 use crate::names::{self, Mode};
 use crate::problem::{Problem, Refusal};
 use crate::request::arguments::{Activity, Arguments};
@@ -77,6 +77,7 @@ fn check_one(request: Request, slice: &Slice) -> Result<Vec<Problem>, Problem> {
     }
     let request = undo_promotions(request, &arguments, function);
     fix_tape_size(request, &arguments, slice.module);
+    convert_result(request, &arguments, function);
     Ok(warnings)
 }
 
@@ -95,6 +96,28 @@ fn undo_promotions(request: Request, arguments: &Arguments, function: Value) -> 
         }
     }
     if changed { request.with_arguments(&values) } else { request }
+}
+
+/// Enzyme refuses a request that is declared to return a `double` when the derivative is a `float`.
+fn convert_result(request: Request, arguments: &Arguments, function: Value) {
+    let parameters = function.parameters();
+    let outs = arguments.bindings.iter().filter(|binding| binding.activity == Activity::Out);
+    let results: Vec<_> = match request.mode {
+        Mode::Reverse => outs.map(|binding| parameters[binding.parameter].ty()).collect(),
+        Mode::Forward => vec![function.value_type().result()],
+        _ => return,
+    };
+    let (&[result], declared) = (results.as_slice(), request.call.ty()) else { return };
+    if result != declared && result.is_float() && declared.is_float() && arguments.width == 1 && !arguments.flags.contains(&"primal_return") {
+        let call = request.call.without_landing_pad();
+        let (builder, values) = (Builder::before(call), call.arguments());
+        let types: Vec<_> = values.iter().map(|value| value.ty()).collect();
+        let exact = builder.call_as(result.function(&types), call.called_value(), &values);
+        for index in 0..values.len() {
+            exact.copy_attributes(Place::Parameter(index), call, Place::Parameter(index));
+        }
+        call.replace_and_erase(builder.resize(exact, declared));
+    }
 }
 
 /// Enzyme wants the size after `enzyme_allocated` as a constant. It gets the size that the tape

@@ -42,6 +42,7 @@ impl Request {
         let types: Vec<_> = arguments.iter().map(|(value, _)| value.ty()).collect();
         let (module, name) = (self.call.function().module(), self.call.called_value().name());
         let callee = module.add(&name, self.call.ty().function(&types));
+        callee.add_flag("nomerge");
         Self { call: self.call.redirect(callee, arguments), ..self }
     }
 

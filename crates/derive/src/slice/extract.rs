@@ -2,7 +2,7 @@
 
 use super::registrations::{self, Registration};
 use super::{call_positions, is_native};
-use crate::llvm::{Linkage, Module, Type, Value};
+use crate::llvm::{Linkage, Machine, Module, Type, Value};
 use crate::names::{self, COPY_SUFFIX};
 use crate::request::marker_variable;
 use crate::{Definition, Program, UnitId};
@@ -96,7 +96,13 @@ impl<'a> Extraction<'a> {
                 .indirect_symbols()
                 .into_iter()
                 .filter(|symbol| symbol.is_alias() && symbol.operand(0).is_global());
-            let aliases = aliases.map(|alias| (alias.name(), alias.operand(0).name())).collect();
+            let mut aliases: FxHashMap<_, _> = aliases.map(|alias| (alias.name(), alias.operand(0).name())).collect();
+            for name in self.program.wrapped_elsewhere() {
+                if let Some(own) = module.global(&name).filter(|global| !global.is_declaration()) {
+                    own.set_name(&format!("__real_{name}"));
+                    aliases.insert(name, own.name());
+                }
+            }
             let registrations = registrations::of(module);
             self.units.insert(
                 id.clone(),
@@ -146,8 +152,6 @@ impl<'a> Extraction<'a> {
         match definition {
             Some((unit, global)) if is_function => {
                 self.result.copies.insert(symbol.to_owned(), global.name());
-                self.reached.insert(global.name());
-                self.result.copies.insert(global.name(), global.name());
                 self.keep(&unit, global);
             }
             Some((unit, global)) if global.is_read_only() && global.name() == symbol => {
@@ -239,7 +243,7 @@ impl<'a> Extraction<'a> {
         Ok(!taken.is_empty())
     }
 
-    pub fn link_into(mut self, slice: Module) -> Result<Extracted> {
+    pub fn link_into(mut self, slice: Module, machine: Machine) -> Result<Extracted> {
         let mut copy_names = FxHashMap::default();
         for unit in self.units.into_values().filter(|unit| !unit.kept.is_empty()) {
             for global in unit.module.globals() {
@@ -262,6 +266,7 @@ impl<'a> Extraction<'a> {
                 }
             }
             unit.module.clear_assembly();
+crate::prepare::on_arrival(unit.module, machine)?;
             slice.absorb(unit.module)?;
         }
         for copy in self.result.copies.values_mut() {

@@ -61,6 +61,7 @@ impl<'a> Slice<'a> {
             warnings: Vec::new(),
             notes: Vec::new(),
         };
+        prepare::on_arrival(module, slice.machine)?;
         slice.grow()?;
         interposition::check_at_run_time(module, &slice.overridable);
         module.verify("slicing")?;
@@ -124,7 +125,7 @@ impl<'a> Slice<'a> {
     /// Copies `roots` and all that they call. With `keep`, later calls can share these copies.
     fn add(&mut self, roots: Vec<String>, keep: bool) -> Result<()> {
         let extracted =
-            Extraction::run(self.program, &roots, &mut self.definers)?.link_into(self.module)?;
+            Extraction::run(self.program, &roots, &mut self.definers)?.link_into(self.module, self.machine)?;
         self.bind_calls(&extracted.copies);
         registrations::apply(self.module, &extracted.copies)?;
         for (name, copy) in &extracted.copies {
@@ -145,7 +146,7 @@ impl<'a> Slice<'a> {
         self.sought.extend(extracted.opaque);
         self.sought.extend(self.kept.keys().cloned());
         self.overridable.extend(extracted.overridable);
-        Ok(prepare::on_arrival(self)?)
+        self.module.verify("copying code into the slice")
     }
 
     /// Sends calls of native functions to their copies. Says whether there were any.

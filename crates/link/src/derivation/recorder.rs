@@ -18,6 +18,7 @@ const UNITS_PER_WORKER: usize = 32;
 pub enum Query {
     Unit(UnitId),
     Definition(String),
+    Wrapped,
     Registrars,
     AddressTaken,
 }
@@ -50,6 +51,7 @@ impl<'a> Recorder<'a> {
                 Definition::Opaque { is_shared, .. } => digest(&("opaque", is_shared)),
                 definition => digest(&definition),
             },
+            Query::Wrapped => digest(&self.program.wrapped_elsewhere()),
             Query::Registrars => digest(&self.registrars),
             Query::AddressTaken => self.targets().ok()?.1,
         })
@@ -110,6 +112,11 @@ impl Program for Recorder<'_> {
     fn definition(&self, symbol: &str) -> Definition {
         self.record(Query::Definition(symbol.to_owned()));
         self.program.definition(symbol)
+    }
+
+    fn wrapped_elsewhere(&self) -> Vec<String> {
+        self.record(Query::Wrapped);
+        self.program.wrapped_elsewhere()
     }
 
     fn registrars(&self) -> Vec<UnitId> {

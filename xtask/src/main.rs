@@ -1,0 +1,72 @@
+//! The README's two commands. Each does all its own set-up on Debian 12.
+
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+type Result<T> = std::result::Result<T, String>;
+
+const BUILD_PACKAGES: &str = "clang-22 lld-22 llvm-22-dev libclang-22-dev cmake ninja-build make libzstd-dev zlib1g-dev";
+const TEST_PACKAGES: &str = "libclang-rt-22-dev libomp-22-dev libeigen3-dev libblas-dev mold gcc";
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let result = match arguments.split_first() {
+        Some((task, _)) if task == "demo" => demo(),
+        Some((task, rest)) if task == "test" => test(rest),
+        _ => Err("usage: cargo xtask demo | cargo xtask test [ARGUMENTS OF cargo test]".into()),
+    };
+    result.inspect_err(|error| eprintln!("xtask: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn demo() -> Result<()> {
+    install_packages(BUILD_PACKAGES)?;
+    run(cargo().args(["install", "--locked", "--path", "cargo-enzyme"]))?;
+    run(cargo().args(["enzyme", "setup"]))?;
+    run(command("make").args(["-C", "examples/spring", "CC=enzyme-cc", "run"]))
+}
+
+fn test(arguments: &[String]) -> Result<()> {
+    install_packages(&format!("{BUILD_PACKAGES} {TEST_PACKAGES}"))?;
+    run(cargo().args(["build", "--locked", "--package", "cargo-enzyme"]))?;
+    run(cargo().args(["run", "--quiet", "--package", "cargo-enzyme", "--bin", "cargo-enzyme", "setup"]))?;
+    run(cargo().args(["test", "--locked", "--workspace", "--no-fail-fast"]).args(arguments))
+}
+
+fn install_packages(packages: &str) -> Result<()> {
+    let output = |program: &str, arguments: &[&str]| {
+        Command::new(program).args(arguments).output().map(|output| output.stdout).map_err(|error| format!("cannot run {program}: {error}"))
+    };
+    let mut missing = Vec::new();
+    for package in packages.split(' ') {
+        if !output("dpkg-query", &["--show", "--showformat=${db:Status-Status}", package])?.starts_with(b"installed") {
+            missing.push(package);
+        }
+    }
+    if missing.is_empty() {
+        return Ok(());
+    }
+    eprintln!("Installing Debian packages: {}", missing.join(" "));
+    let is_root = output("id", &["-u"])? == b"0\n";
+    let apt = || {
+        let mut command = command(if is_root { "env" } else { "sudo" });
+        command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]);
+        command
+    };
+    run(apt().arg("update"))?;
+    run(apt().args(["install", "--yes", "--no-install-recommends"]).args(missing))
+}
+
+fn command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    command
+}
+
+fn cargo() -> Command {
+    command(env!("CARGO"))
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().map_err(|error| format!("cannot run {command:?}: {error}"))?;
+    if status.success() { Ok(()) } else { Err(format!("{command:?} failed")) }
+}
