@@ -4,7 +4,7 @@ use crate::engine::Settings;
 use crate::llvm::{Linkage, Module, Value};
 use crate::names::{self, SITE_PREFIX};
 use crate::slice::Slice;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -23,10 +23,16 @@ pub fn finish(slice: &Slice, settings: &Settings, notes: Vec<String>) -> Result<
     keep_only_sites(module);
     machine.optimise(module, "default<O2>")?;
     module.verify("optimising the derivatives")?;
+    if let Some(pipeline) = &settings.post_passes {
+        run_post_passes(slice, pipeline, settings.verify_post_passes)?;
+    }
+    if let Some(directory) = &settings.save_temps {
+        fs_err::write(directory.join(format!("{}.final.ll", crate::slice::label(module))), module.to_string())?;
+    }
     let imports: Vec<_> =
         module.globals().into_iter().filter(|&global| is_import(global)).map(Value::name).collect();
     if let Some(request) = imports.iter().find(|symbol| names::is_enzyme_function(symbol)) {
-        ensure!(false, "Enzyme left a call of '{}' unresolved", names::readable(request));
+        bail!("Enzyme left a call of '{}' unresolved", names::readable(request));
     }
     let object = match &slice.instrumentation {
         Some(replay) => {
@@ -41,12 +47,33 @@ pub fn finish(slice: &Slice, settings: &Settings, notes: Vec<String>) -> Result<
     })
 }
 
+/// The outermost passes of a pipeline.
+fn passes(pipeline: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    pipeline.split(move |c| {
+        depth += i32::from("(<".contains(c)) - i32::from(")>".contains(c));
+        c == ',' && depth == 0
+    })
+}
+
+fn run_post_passes(slice: &Slice, pipeline: &str, verify: bool) -> Result<()> {
+    for pass in passes(pipeline) {
+        slice.machine.optimise(slice.module, pass).with_context(|| format!("--enzyme-post-passes={pipeline} is not a valid pipeline"))?;
+        if verify {
+            slice.module.verify(&format!("the post-pass '{pass}'"))?;
+        }
+    }
+    Ok(())
+}
+
 fn keep_only_sites(module: Module) {
     for function in module.defined_functions() {
         if function.name().starts_with(SITE_PREFIX) {
             function.hide();
         } else {
             function.set_linkage(Linkage::LLVMInternalLinkage);
+        }
+        if crate::slice::is_pinned(function) {
             function.remove_flag("noinline");
         }
     }

@@ -7,6 +7,7 @@
 mod chain;
 mod engine;
 mod finish;
+mod flow;
 mod llvm;
 pub mod names;
 mod prepare;
@@ -19,6 +20,7 @@ mod runtime;
 mod signature;
 mod slice;
 mod targets;
+mod types;
 mod unit;
 
 pub use engine::Settings;

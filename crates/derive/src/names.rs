@@ -133,6 +133,13 @@ let symbol = unqualified(symbol);
     symbol.starts_with("_Z").then(demangled).flatten().unwrap_or_else(|| symbol.to_owned())
 }
 
+/// A C++ function's name, starting with its scope.
+pub(crate) fn without_result_type(symbol: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_return_type();
+    let demangled = || cpp_demangle::Symbol::new(symbol).ok()?.demangle_with_options(&options).ok();
+    symbol.starts_with("_Z").then(demangled).flatten().unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

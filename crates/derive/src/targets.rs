@@ -70,7 +70,8 @@ pub fn address_taken(unit: Unit) -> Result<Vec<Target>> {
             definer: (!global.is_declaration()).then(|| unit.id.clone()),
             signature: Signature::of(function),
             slot,
-            object_size: object_size(function),
+            // A destructor that has nothing of its own to do is its base class's.
+ object_size: if function.name().ends_with("D2Ev") { 0 } else { object_size(function) },
         })
     });
     let targets = targets.collect();

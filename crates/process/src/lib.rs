@@ -8,7 +8,7 @@ mod worker;
 
 pub use pool::Pool;
 pub use signals::{catch_interrupts, exit_like, interrupted, run};
-pub use worker::{Failure, Limits, Worker, isolate, set_activity};
+pub use worker::{Failure, Limits, Worker, abandon, isolate, set_last_words};
 
 use anyhow::{Context, Result, ensure};
 use std::fs::File;

@@ -13,16 +13,17 @@ use std::os::unix::fs::FileExt;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitStatus;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 const POLL_MILLISECONDS: i32 = 50;
-const ACTIVITY_BYTES: usize = 1024;
+const PAST_LIMIT: i32 = libc::SIGXCPU;
 /// LLVM and Enzyme recurse deeply on large functions.
 const STACK_BYTES: libc::rlim_t = 1 << 30;
 
-/// Where this process, if it is a worker, says what it is doing.
-static ACTIVITY: Mutex<Option<File>> = Mutex::new(None);
+static SPEAK: OnceLock<fn() -> String> = OnceLock::new();
+/// Where this process, if it is a worker, leaves its last words.
+static LAST_WORDS: Mutex<Option<File>> = Mutex::new(None);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
@@ -30,12 +31,12 @@ pub struct Limits {
     pub memory_bytes: Option<u64>,
 }
 
-/// Why a worker gave no result. `activity` is the last thing it passed to [`set_activity`].
+/// Why a worker gave no result.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Failure {
-    Crashed { status: String, output: String, activity: String },
-    OutOfTime { activity: String },
-    OutOfMemory { activity: String },
+    Crashed { status: String, output: String, last_words: String },
+    OutOfTime { last_words: String },
+    OutOfMemory { last_words: String },
 }
 
 pub struct Worker<T> {
@@ -43,20 +44,45 @@ pub struct Worker<T> {
     results: PipeReader,
     received: Vec<u8>,
     output: File,
-    activity: File,
+    last_words: File,
     started: Instant,
     limits: Limits,
     result: PhantomData<T>,
 }
 
-/// Records what this worker is doing, for the message if it never finishes.
-pub fn set_activity(text: &str) {
-    if let Ok(Some(file)) = ACTIVITY.lock().as_deref() {
-        let mut record = text.as_bytes().to_vec();
-        record.resize(ACTIVITY_BYTES, 0);
-        // The record only improves a message, so losing it is harmless.
-        let _ = file.write_all_at(&record, 0);
+impl Failure {
+    /// What the worker said of itself as it ended. See [`set_last_words`].
+    pub fn last_words(&self) -> &str {
+        let (Self::Crashed { last_words, .. } | Self::OutOfTime { last_words } | Self::OutOfMemory { last_words }) = self;
+        last_words
     }
+}
+
+/// If this worker crashes or passes a limit, `speak` is called as it ends. That happens in a
+/// signal handler, where it may fail, at the cost of a vaguer message.
+pub fn set_last_words(speak: fn() -> String) {
+    extern "C" fn on_signal(signal: i32) {
+        // SAFETY: these calls are async-signal-safe. The alarm ends a `speak` that deadlocks.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::alarm(1);
+            if let (Some(speak), Ok(Some(file))) = (SPEAK.get(), LAST_WORDS.lock().as_deref()) {
+                let _ = file.write_all_at(speak().as_bytes(), 0);
+            }
+            libc::raise(signal);
+        }
+    }
+    SPEAK.get_or_init(|| speak);
+    for signal in [libc::SIGABRT, libc::SIGSEGV, libc::SIGILL, libc::SIGTRAP, PAST_LIMIT] {
+        // SAFETY: the handler is as described above.
+        unsafe { libc::signal(signal, on_signal as *const () as libc::sighandler_t) };
+    }
+}
+
+/// Ends this worker with no result.
+pub fn abandon() -> ! {
+    // SAFETY: _exit skips the destructors, which belong to the parent.
+    unsafe { libc::_exit(1) }
 }
 
 /// Runs `job` in a worker and waits for it.
@@ -95,12 +121,12 @@ pub(crate) fn wait_for_any<'a, T: 'a>(
 impl<T: Serialize + DeserializeOwned> Worker<T> {
     pub(crate) fn start(limits: Limits, job: impl FnOnce() -> T) -> Result<Self> {
         let (results, mut sender) = std::io::pipe()?;
-        let (output, activity) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let (output, last_words) = (tempfile::tempfile()?, tempfile::tempfile()?);
         // SAFETY: callers have one thread, so the child inherits no held lock.
         match unsafe { libc::fork() } {
             -1 => Err(std::io::Error::last_os_error().into()),
             0 => {
-                become_worker(&output, activity);
+                become_worker(&output, last_words);
                 let sent = catch_unwind(AssertUnwindSafe(|| -> Result<()> {
                     Ok(sender.write_all(&postcard::to_stdvec(&job())?)?)
                 }));
@@ -114,7 +140,7 @@ impl<T: Serialize + DeserializeOwned> Worker<T> {
                 results,
                 received: Vec::new(),
                 output,
-                activity,
+                last_words,
                 started: Instant::now(),
                 limits,
                 result: PhantomData,
@@ -132,10 +158,10 @@ impl<T: Serialize + DeserializeOwned> Worker<T> {
             }));
         }
         if self.limits.time.is_some_and(|limit| self.started.elapsed() > limit) {
-            return Ok(Some(Err(Failure::OutOfTime { activity: self.activity() })));
+            return Ok(Some(Err(Failure::OutOfTime { last_words: self.last_words() })));
         }
         if self.limits.memory_bytes.is_some_and(|limit| self.resident_bytes() > limit) {
-            return Ok(Some(Err(Failure::OutOfMemory { activity: self.activity() })));
+            return Ok(Some(Err(Failure::OutOfMemory { last_words: self.last_words() })));
         }
         Ok(None)
     }
@@ -145,13 +171,16 @@ impl<T: Serialize + DeserializeOwned> Worker<T> {
         let mut output = Vec::new();
         self.output.rewind()?;
         self.output.read_to_end(&mut output)?;
-        Ok(Failure::Crashed { status, output: crate::tail(&output), activity: self.activity() })
+        Ok(Failure::Crashed { status, output: crate::tail(&output), last_words: self.last_words() })
     }
 
-    fn activity(&self) -> String {
-        let mut record = [0; ACTIVITY_BYTES];
-        let length = self.activity.read_at(&mut record, 0).unwrap_or(0);
-        String::from_utf8_lossy(&record[..length]).trim_end_matches('\0').to_owned()
+    fn last_words(&mut self) -> String {
+        if let Some(pid) = self.pid {
+            // SAFETY: `pid` is our own child, not yet waited for.
+            unsafe { libc::kill(pid, PAST_LIMIT) };
+            self.reap();
+        }
+        std::io::read_to_string(&self.last_words).unwrap_or_default()
     }
 
     fn resident_bytes(&self) -> u64 {
@@ -184,10 +213,10 @@ impl<T> Drop for Worker<T> {
     }
 }
 
-fn become_worker(output: &File, activity: File) {
+fn become_worker(output: &File, last_words: File) {
     release_interrupts();
-    if let Ok(mut slot) = ACTIVITY.lock() {
-        *slot = Some(activity);
+    if let Ok(mut slot) = LAST_WORDS.lock() {
+        *slot = Some(last_words);
     }
     // SAFETY: plain system calls on descriptors and structures that outlive them.
     unsafe {

@@ -3,6 +3,7 @@
 #![no_std]
 
 mod interposition;
+mod shadows;
 
 use core::ffi::{c_char, c_int, c_void};
 

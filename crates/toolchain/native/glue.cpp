@@ -1,6 +1,8 @@
 // The few operations that LLVM's C API lacks. Compiled by setup; all logic is in Rust.
+#include "llvm-c/Core.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/ReplaceConstant.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/Local.h"
@@ -11,13 +13,20 @@ extern "C" {
 
 void registerEnzymeAndPassPipeline(PassBuilder &, bool);
 
-// LLVMRunPasses, with Enzyme's passes known.
-LLVMErrorRef GlueRunEnzymePasses(LLVMModuleRef module, const char *pipeline) {
+// LLVMRunPasses, with Enzyme's passes known, and without the pass classes that `skipped` names.
+LLVMErrorRef GlueRunPasses(LLVMModuleRef module, const char *pipeline, TargetMachine *machine,
+                           bool vectorise, const char *skipped) {
+  PassInstrumentationCallbacks callbacks;
+  callbacks.registerShouldRunOptionalPassCallback(
+      [=](StringRef pass, Any) { return !StringRef(skipped).contains(pass); });
+  PipelineTuningOptions tuning;
+  tuning.LoopVectorization = tuning.SLPVectorization = vectorise;
+  tuning.LoopInterleaving = tuning.LoopUnrolling = vectorise;
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager cycles;
   ModuleAnalysisManager modules;
-  PassBuilder builder;
+  PassBuilder builder(machine, tuning, std::nullopt, &callbacks);
   registerEnzymeAndPassPipeline(builder, false);
   builder.registerLoopAnalyses(loops);
   builder.registerFunctionAnalyses(functions);
@@ -60,6 +69,16 @@ LLVMValueRef GlueCloneFunction(LLVMValueRef function) {
 LLVMBasicBlockRef GlueSplitBlock(LLVMValueRef instruction) {
   Instruction *first = unwrap<Instruction>(instruction);
   return wrap(first->getParent()->splitBasicBlock(first));
+}
+
+// LLVMSetFastMathFlags can only add flags.
+void GlueSetFastMathFlags(LLVMValueRef instruction, LLVMFastMathFlags flags) {
+  unwrap<Instruction>(instruction)->copyFastMathFlags(FastMathFlags());
+  LLVMSetFastMathFlags(instruction, flags);
+}
+
+void GlueExpandConstantUsers(LLVMValueRef global) {
+  convertUsersOfConstantsToInstructions({unwrap<Constant>(global)});
 }
 
 LLVMValueRef GlueInvokeToCall(LLVMValueRef invoke) {

@@ -1,6 +1,6 @@
 //! Compiles Enzyme and our glue.
 
-use crate::installed::{GLUE_SOURCE, Toolchain};
+use crate::installed::{GLUE_SOURCE, RULES_SOURCE, Toolchain};
 use crate::llvm::{Language, Llvm, MAJOR};
 use anyhow::{Context, Result, ensure};
 use enzyme_process::{check, interrupted, tail};
@@ -105,10 +105,15 @@ fn front_end(project: &Path, build: &Path, target: &Toolchain) -> Result<()> {
     check(compiler.arg(project.join("Enzyme/Clang/EnzymeClang.cpp")).arg(no_passes))
 }
 
-pub fn glue(llvm: &Llvm, scratch: &Path, output: &Path) -> Result<()> {
-    let source = scratch.join("glue.cpp");
-    fs_err::write(&source, GLUE_SOURCE)?;
-    check(plugin_compiler(llvm, output).arg(source))
+pub fn glue_and_rules(scratch: &Path, target: &Toolchain) -> Result<()> {
+    let (glue, rules) = (scratch.join("glue.cpp"), scratch.join("rules.c"));
+    fs_err::write(&glue, GLUE_SOURCE)?;
+    fs_err::write(&rules, RULES_SOURCE)?;
+    fs_err::create_dir(target.ours())?;
+    check(plugin_compiler(&target.llvm, &target.glue()).arg(glue))?;
+    let mut clang = Command::new(target.llvm.compiler(Language::C));
+    clang.args(["-O1", "-fno-builtin", "-fno-unroll-loops", "-fPIC", "-fno-ident", "-w", "-emit-llvm", "-c"]);
+    check(clang.arg(rules).arg("-o").arg(target.rules()))
 }
 
 fn copy_tree(from: &Path, to: &Path) -> Result<()> {

@@ -60,9 +60,9 @@ fn build_missing(toolchain: &Toolchain, source: Option<&Source>, scratch: &Path)
     let bar = ProgressBar::new(100).with_style(style.progress_chars("=> "));
     let bar = bar.with_finish(ProgressFinish::AndClear).with_message("Building the glue");
     bar.enable_steady_tick(Duration::from_millis(500));
-    build::glue(&toolchain.llvm, scratch, &staged.glue())?;
+    build::glue_and_rules(scratch, &staged)?;
     let Some(source) = source else {
-        return Ok(fs_err::rename(staged.glue(), toolchain.glue())?);
+        return Ok(fs_err::rename(staged.ours(), toolchain.ours())?);
     };
 
     bar.set_message("Getting Enzyme's source");

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 pub const SETUP_COMMAND: &str = "cargo enzyme setup";
 
 pub(crate) const GLUE_SOURCE: &str = include_str!("../native/glue.cpp");
+pub(crate) const RULES_SOURCE: &str = include_str!("../native/rules.c");
 
 /// Enzyme, built for one LLVM.
 #[derive(Clone, Debug)]
@@ -65,9 +66,18 @@ impl Toolchain {
         self.directory.join("include")
     }
 
-    /// Our glue is named by its source, so that releases can share one build of Enzyme.
     pub fn glue(&self) -> PathBuf {
-        self.directory.join(format!("glue-{}.so", short_digest(&[GLUE_SOURCE.as_bytes()])))
+        self.ours().join("glue.so")
+    }
+
+    /// Our derivatives of library functions, as bitcode.
+    pub fn rules(&self) -> PathBuf {
+        self.ours().join("rules.bc")
+    }
+
+    /// Named by its sources, so that our releases can share one build of Enzyme.
+    pub(crate) fn ours(&self) -> PathBuf {
+        self.directory.join(format!("glue-{}", short_digest(&[GLUE_SOURCE.as_bytes(), RULES_SOURCE.as_bytes()])))
     }
 
     pub(crate) fn description_file(&self) -> PathBuf {

@@ -37,6 +37,10 @@ impl Attribute {
         }
     }
 
+    pub fn with_number(name: &str, value: u64) -> Self {
+        Self(call!(LLVMCreateEnumAttribute(context(), built_in_kind(name), value)))
+    }
+
     pub fn with_text(name: &str, value: &str) -> Self {
         let (name_length, value_length) = (name.len() as u32, value.len() as u32);
         Self(call!(LLVMCreateStringAttribute(

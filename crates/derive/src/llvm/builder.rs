@@ -36,6 +36,21 @@ impl Builder {
         builder
     }
 
+    /// After the function's variables.
+    pub fn at_start(function: Value) -> Self {
+        let first = function.blocks()[0].instructions().into_iter().find(|instruction| !instruction.is(Opcode::LLVMAlloca));
+        Self::before(first.unwrap_or_else(|| function.blocks()[0].terminator()))
+    }
+
+    pub fn variable(&self, ty: Type) -> Value {
+        Value(call!(LLVMBuildAlloca(self.0, ty.0, UNNAMED)))
+    }
+
+    /// `instruction` may not be a phi or end its block.
+    pub fn after(instruction: Value) -> Self {
+        Self::before(Value(call!(LLVMGetNextInstruction(instruction.0))))
+    }
+
     /// Keeps the source location.
     pub fn move_to_end(&self, block: Block) {
         call!(LLVMPositionBuilderAtEnd(self.0, block.0));
@@ -130,13 +145,47 @@ impl Builder {
         })
     }
 
-    pub fn zero_memory(&self, address: Value, bytes: u64) -> Value {
-        Value(call!(LLVMBuildMemSet(
-            self.0,
-            address.0,
-            Value::integer(8, 0).0,
-            Value::integer(64, bytes).0,
-            1
-        )))
+    pub fn arithmetic(&self, opcode: Opcode, left: Value, right: Value) -> Value {
+        Value(call!(LLVMBuildBinOp(self.0, opcode, left.0, right.0, UNNAMED)))
+    }
+
+    pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
+        Value(call!(LLVMBuildSelect(self.0, condition.0, then.0, otherwise.0, UNNAMED)))
+    }
+
+    pub fn phi(&self, ty: Type) -> Value {
+        Value(call!(LLVMBuildPhi(self.0, ty.0, UNNAMED)))
+    }
+
+    /// The address of element `index` of an array of `element`.
+    pub fn element(&self, element: Type, array: Value, index: Value) -> Value {
+        Value(call!(LLVMBuildGEP2(self.0, element.0, array.0, raw(&[index]), 1, UNNAMED)))
+    }
+
+    pub fn offset(&self, address: Value, bytes: u64) -> Value {
+        self.element(Type::integer(8), address, Value::integer(64, bytes))
+    }
+
+    pub fn extract(&self, aggregate: Value, index: usize) -> Value {
+        Value(call!(LLVMBuildExtractValue(self.0, aggregate.0, index as u32, UNNAMED)))
+    }
+
+    pub fn insert(&self, aggregate: Value, index: usize, element: Value) -> Value {
+        Value(call!(LLVMBuildInsertValue(self.0, aggregate.0, element.0, index as u32, UNNAMED)))
+    }
+
+    pub fn move_memory(&self, to: Value, from: Value, bytes: Value) -> Value {
+        Value(call!(LLVMBuildMemMove(self.0, to.0, 1, from.0, 1, bytes.0)))
+    }
+
+    /// Starts a landing pad that catches every exception.
+    pub fn catch_all(&self, personality: Value) {
+        let ty = Type::structure(&[Type::pointer(), Type::integer(32)], false);
+        let pad = call!(LLVMBuildLandingPad(self.0, ty.0, personality.0, 1, UNNAMED));
+        call!(LLVMAddClause(pad, Value::zero(Type::pointer()).0));
+    }
+
+    pub fn fill_with_zeros(&self, address: Value, bytes: Value) -> Value {
+        Value(call!(LLVMBuildMemSet(self.0, address.0, Value::integer(8, 0).0, bytes.0, 1)))
     }
 }

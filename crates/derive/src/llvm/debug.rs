@@ -88,6 +88,8 @@ impl Module {
             } else {
                 let name = call!(LLVMMDStringInContext2(context(), name.as_ptr().cast(), name.len()));
                 call!(LLVMReplaceMDNodeOperandWith(node(subprogram).0, LINKAGE_NAME as u32, name));
+// Stripping debug information keeps the linkage name only if there is no other.
+call!(LLVMReplaceMDNodeOperandWith(node(subprogram).0, NAME as u32, null_mut()));
             }
         }
         if untracked.is_empty() {

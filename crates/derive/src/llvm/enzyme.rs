@@ -89,13 +89,27 @@ pub fn set_options(options: &[String]) {
     call!(LLVMParseCommandLineOptions(pointers.len() as i32, pointers.as_ptr(), c"".as_ptr()));
 }
 
+/// If this worker crashes or is stopped, it names the function that Enzyme began last.
+pub fn name_function_if_cut_short(module: Module) {
+    thread_local! {
+        static MODULE: std::cell::Cell<Option<Module>> = const { std::cell::Cell::new(None) };
+    }
+    MODULE.set(Some(module));
+    enzyme_process::set_last_words(|| {
+        let mut functions = MODULE.get().map(Module::defined_functions).unwrap_or_default().into_iter().rev().map(Value::name);
+        functions.find(|name| name.contains(crate::names::COPY_SUFFIX)).unwrap_or_default()
+    });
+}
+
 /// Runs a pipeline that names Enzyme's passes. Each problem goes to `handler`, after which
 /// Enzyme carries on if it can.
-pub fn run(module: Module, pipeline: &str, handler: impl FnMut(Report) + 'static) -> Result<()> {
+pub fn run(module: Module, pipeline: &str, handler: impl FnMut(Report)) -> Result<()> {
     // SAFETY: `CustomErrorHandler` is a pointer to a function of the type of `on_error`.
     unsafe { *(address_of("CustomErrorHandler") as *mut usize) = on_error as *const () as usize };
-    HANDLER.set(Some(Box::new(handler)));
-    let result = outcome(call!(GlueRunEnzymePasses(module.0, c_string(pipeline).as_ptr())));
+    let handler: Box<dyn FnMut(Report) + '_> = Box::new(handler);
+    // SAFETY: the handler is dropped below, before anything that it borrows.
+    HANDLER.set(Some(unsafe { std::mem::transmute::<Box<dyn FnMut(Report) + '_>, Handler>(handler) }));
+    let result = outcome(call!(GlueRunPasses(module.0, c_string(pipeline).as_ptr(), std::ptr::null_mut(), false, c"".as_ptr())));
     HANDLER.set(None);
     result
 }

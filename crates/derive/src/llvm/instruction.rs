@@ -142,6 +142,39 @@ impl Value {
         })
     }
 
+    /// Clears the fast-math flags in `mask`, if this instruction can have any.
+    pub fn clear_fast_math(self, mask: u32) {
+        if let Some(flags) = self.fast_math() {
+            call!(GlueSetFastMathFlags(self.0, flags & !mask));
+        }
+    }
+
+    pub fn fast_math(self) -> Option<u32> {
+        (call!(LLVMCanValueUseFastMathFlags(self.0)) != 0).then(|| call!(LLVMGetFastMathFlags(self.0)))
+    }
+
+    /// Passes this instruction's result through `wrap` before any of its present users see it.
+    pub fn wrap_result(self, wrap: impl FnOnce(&Builder) -> Value) {
+        let users = self.users();
+        let wrapped = wrap(&Builder::after(self));
+        users.into_iter().for_each(|user| user.replace_operand(self, wrapped));
+    }
+
+    pub fn replace_operand(self, old: Value, new: Value) {
+        for (index, _) in self.operands().into_iter().enumerate().filter(|&(_, operand)| operand == old) {
+            self.set_operand(index, new);
+        }
+    }
+
+    /// The address and the type of a load or a store.
+    pub fn access(self) -> Option<(Value, Type)> {
+        match self.opcode()? {
+            Opcode::LLVMLoad => Some((self.operand(0), self.ty())),
+            Opcode::LLVMStore => Some((self.operand(1), self.operand(0).ty())),
+            _ => None,
+        }
+    }
+
     pub fn add_incoming(self, value: Value, from: Block) {
         let (mut value, mut from) = (value.0, from.0);
         call!(LLVMAddIncoming(self.0, &raw mut value, &raw mut from, 1));

@@ -7,15 +7,19 @@
 mod attributes;
 mod builder;
 mod debug;
+mod debug_types;
 pub mod enzyme;
 mod instruction;
 mod module;
 mod passes;
+pub mod shadow_calls;
+mod metadata;
 mod types;
 mod value;
 
 pub use attributes::{Attribute, Place};
 pub use builder::Builder;
+pub use debug_types::DebugType;
 pub use instruction::Block;
 pub use llvm_sys::{LLVMIntPredicate as Predicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode};
 pub use module::Module;
@@ -38,7 +42,14 @@ mod sys {
     pub use llvm_sys::{prelude::LLVMMetadataRef, transforms::pass_builder::*};
 
     unsafe extern "C" {
-        pub fn GlueRunEnzymePasses(_: LLVMModuleRef, _: *const super::c_char) -> LLVMErrorRef;
+        pub fn EnzymeRegisterCallHandler(_: *const super::c_char, _: usize, _: usize);
+        pub fn EnzymeRegisterFwdCallHandler(_: *const super::c_char, _: usize);
+        pub fn EnzymeGradientUtilsGetWidth(_: usize) -> u64;
+        pub fn EnzymeGradientUtilsNewFromOriginal(_: usize, _: LLVMValueRef) -> LLVMValueRef;
+        pub fn EnzymeGradientUtilsInvertPointer(_: usize, _: LLVMValueRef, _: LLVMBuilderRef) -> LLVMValueRef;
+        pub fn EnzymeGradientUtilsLookup(_: usize, _: LLVMValueRef, _: LLVMBuilderRef) -> LLVMValueRef;
+        pub fn EnzymeGradientUtilsIsConstantValue(_: usize, _: LLVMValueRef) -> u8;
+        pub fn GlueRunPasses(module: LLVMModuleRef, pipeline: *const super::c_char, machine: LLVMTargetMachineRef, vectorise: bool, skipped: *const super::c_char) -> LLVMErrorRef;
         pub fn GlueMaterialize(_: LLVMValueRef) -> LLVMErrorRef;
         pub fn GlueDeleteBody(_: LLVMValueRef);
         pub fn GlueRemoveDeadConstantUsers(_: LLVMValueRef);
@@ -47,6 +58,8 @@ mod sys {
         pub fn GlueInline(_: LLVMValueRef) -> bool;
         pub fn GlueCloneFunction(_: LLVMValueRef) -> LLVMValueRef;
         pub fn GlueSplitBlock(_: LLVMValueRef) -> LLVMBasicBlockRef;
+        pub fn GlueSetFastMathFlags(_: LLVMValueRef, _: u32);
+        pub fn GlueExpandConstantUsers(_: LLVMValueRef);
         pub fn GlueInvokeToCall(_: LLVMValueRef) -> LLVMValueRef;
     }
 }

@@ -12,14 +12,8 @@ use std::ptr::null_mut;
 #[derive(Clone, Copy)]
 pub struct Machine(sys::LLVMTargetMachineRef);
 
-fn options(vectorise: bool) -> sys::LLVMPassBuilderOptionsRef {
-    let options = call!(LLVMCreatePassBuilderOptions());
-    call!(LLVMPassBuilderOptionsSetLoopVectorization(options, vectorise.into()));
-    call!(LLVMPassBuilderOptionsSetLoopInterleaving(options, vectorise.into()));
-    call!(LLVMPassBuilderOptionsSetSLPVectorization(options, vectorise.into()));
-    call!(LLVMPassBuilderOptionsSetLoopUnrolling(options, vectorise.into()));
-    options
-}
+/// These turn typed loads and stores back into copies of bytes.
+const UNTYPING_PASSES: &std::ffi::CStr = c"MemCpyOptPass LoopIdiomRecognizePass";
 
 impl Machine {
     pub fn of(module: Module) -> Result<Self> {
@@ -51,13 +45,13 @@ impl Machine {
         ))))
     }
 
-    /// Runs a pipeline that leaves loops neither vectorised nor unrolled.
+    /// Runs a pipeline that leaves loops scalar and rolled, and accesses typed.
     pub fn simplify(self, module: Module, pipeline: &str) -> Result<()> {
-        outcome(call!(LLVMRunPasses(module.0, c_string(pipeline).as_ptr(), self.0, options(false))))
+        outcome(call!(GlueRunPasses(module.0, c_string(pipeline).as_ptr(), self.0, false, UNTYPING_PASSES.as_ptr())))
     }
 
     pub fn optimise(self, module: Module, pipeline: &str) -> Result<()> {
-        outcome(call!(LLVMRunPasses(module.0, c_string(pipeline).as_ptr(), self.0, options(true))))
+        outcome(call!(GlueRunPasses(module.0, c_string(pipeline).as_ptr(), self.0, true, c"".as_ptr())))
     }
 
     pub fn object(self, module: Module) -> Result<Vec<u8>> {
@@ -82,7 +76,7 @@ impl Value {
             self.0,
             c_string(pipeline).as_ptr(),
             null_mut(),
-            options(false)
+            call!(LLVMCreatePassBuilderOptions())
         )))
     }
 }

@@ -32,6 +32,23 @@ impl Type {
         Self(call!(LLVMFunctionType(self.0, parameters.as_ptr() as _, parameters.len() as _, 0)))
     }
 
+    pub fn float(bits: u64) -> Option<Self> {
+        match bits {
+            32 => Some(Self(call!(LLVMFloatTypeInContext(context())))),
+            64 => Some(Self(call!(LLVMDoubleTypeInContext(context())))),
+            _ => None,
+        }
+    }
+
+    pub fn structure(fields: &[Type], is_packed: bool) -> Self {
+        Self(call!(LLVMStructTypeInContext(context(), fields.as_ptr() as _, fields.len() as _, is_packed.into())))
+    }
+
+    /// Empty for anything but a named struct.
+    pub fn name(self) -> String {
+        if self.is_struct() { c_text(call!(LLVMGetStructName(self.0))) } else { String::new() }
+    }
+
     fn kind(self) -> llvm_sys::LLVMTypeKind {
         call!(LLVMGetTypeKind(self.0))
     }
@@ -73,6 +90,16 @@ impl Type {
 
     pub fn is_float(self) -> bool {
         self.float_bits().is_some()
+    }
+
+    /// An integer, or a vector of them.
+    pub fn is_integer(self) -> bool {
+        self.scalar().integer_bits().is_some()
+    }
+
+    /// The element type of a vector, and any other type itself.
+    pub fn scalar(self) -> Self {
+        self.sequence().filter(|_| self.is_vector()).map_or(self, |(element, _)| element)
     }
 
     pub fn integer_bits(self) -> Option<u32> {

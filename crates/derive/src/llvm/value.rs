@@ -115,62 +115,6 @@ impl Value {
     pub fn set_alignment(self, bytes: u32) {
         call!(LLVMSetAlignment(self.0, bytes));
     }
-
-    /// Attaches a node of `operands` to an instruction or a global.
-    pub fn set_metadata(self, kind: &str, operands: &[Value]) {
-        let mut operands: Vec<_> =
-            operands.iter().map(|value| call!(LLVMValueAsMetadata(value.0))).collect();
-        let node = call!(LLVMMDNodeInContext2(context(), operands.as_mut_ptr(), operands.len()));
-        if self.is_global() {
-            call!(LLVMGlobalSetMetadata(self.0, metadata_kind(kind), node));
-        } else {
-            call!(LLVMSetMetadata(
-                self.0,
-                metadata_kind(kind),
-                call!(LLVMMetadataAsValue(context(), node))
-            ));
-        }
-    }
-
-    pub fn remove_metadata(self, kind: &str) {
-        if self.is_global() {
-            call!(LLVMGlobalEraseMetadata(self.0, metadata_kind(kind)));
-        } else {
-            call!(LLVMSetMetadata(self.0, metadata_kind(kind), std::ptr::null_mut()));
-        }
-    }
-
-    /// The node of this kind on an instruction or a global, as a value with operands.
-    pub fn metadata(self, kind: &str) -> Option<Value> {
-        let kind = metadata_kind(kind);
-        if !self.is_global() {
-            return Self::present(call!(LLVMGetMetadata(self.0, kind)));
-        }
-        let mut count = 0;
-        let entries = call!(LLVMGlobalCopyAllMetadata(self.0, &raw mut count));
-        let index = (0..count as u32)
-            .find(|&index| call!(LLVMValueMetadataEntriesGetKind(entries, index)) == kind)?;
-        Some(Self(call!(LLVMMetadataAsValue(
-            context(),
-            call!(LLVMValueMetadataEntriesGetMetadata(entries, index))
-        ))))
-    }
-
-    /// An operand of a metadata node.
-    pub fn node_operand(self, index: usize) -> Option<Value> {
-        let is_node = !call!(LLVMIsAMDNode(self.0)).is_null();
-        (is_node && index < call!(LLVMGetMDNodeNumOperands(self.0)) as usize)
-            .then(|| Self::present(self.operand(index).0))?
-    }
-
-    pub fn metadata_text(self) -> String {
-        let mut length = 0;
-        text(call!(LLVMGetMDString(self.0, &raw mut length)), length as usize)
-    }
-}
-
-fn metadata_kind(name: &str) -> u32 {
-    call!(LLVMGetMDKindIDInContext(context(), name.as_ptr().cast(), name.len() as u32))
 }
 
 /// Constants.
@@ -321,6 +265,10 @@ impl Value {
         call!(LLVMSetThreadLocalMode(self.0, call!(LLVMGetThreadLocalMode(from.0))));
     }
 
+    pub fn make_thread_local(self) {
+        call!(LLVMSetThreadLocal(self.0, 1));
+    }
+
     pub fn is_thread_local(self) -> bool {
         call!(LLVMIsThreadLocal(self.0)) != 0
     }
@@ -341,6 +289,10 @@ impl Value {
             .collect()
     }
 
+    pub fn set_personality(self, personality: Value) {
+        call!(LLVMSetPersonalityFn(self.0, personality.0));
+    }
+
     pub fn add_block(self) -> Block {
         Block(call!(LLVMAppendBasicBlockInContext(context(), self.0, c"".as_ptr())))
     }
@@ -357,6 +309,11 @@ impl Value {
     pub fn callers(self) -> Vec<Value> {
         let users = self.users().into_iter().filter(|user| user.callee() == Some(self));
         users.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    }
+
+    /// Turns the constant expressions through which instructions use this global into instructions.
+    pub fn expand_constant_users(self) {
+        call!(GlueExpandConstantUsers(self.0));
     }
 
     pub fn clone_function(self) -> Value {

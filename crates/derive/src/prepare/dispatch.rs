@@ -20,7 +20,7 @@ const CLASS_SIZE: &str = "enzyme-class-size";
 /// A virtual call's target belongs to a class at least as large as the one that it names. The
 /// optimiser overwrites that size with what else it knows.
 pub fn note_class_sizes(module: Module) {
-    for call in module.instructions().into_iter().filter(|call| call.is_indirect_call()) {
+    for call in super::new_functions(module).into_iter().flat_map(Value::calls).filter(|call| call.is_indirect_call()) {
         call.add_attribute(Place::Function, Attribute::with_text(CLASS_SIZE, &object_size(call).to_string()));
     }
 }
@@ -142,6 +142,7 @@ impl Dispatch {
                 place(choice.call),
                 names.join(", ")
             ));
+            slice.guards.push(targets.keys().map(|symbol| names::unqualified(symbol).to_owned()).collect());
             guard(choice, &functions, module);
         }
         Ok(!choices.is_empty())

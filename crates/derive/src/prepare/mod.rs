@@ -1,40 +1,158 @@
 //! Rewrites a slice into IR that Enzyme handles correctly. Each module has one reason.
 
+pub mod activity;
 mod addresses;
+mod adoption;
+pub mod bytes;
 pub mod dispatch;
+mod disguise;
+mod failures;
 mod globals;
+mod heap;
+mod library;
+mod numerics;
+pub mod openmp;
 mod plain;
 pub mod requests;
+mod shadow_rules;
 
-use crate::llvm::{Machine, Module};
-use crate::problem::Refusal;
+pub use failures::stop_on_exception;
+pub use plain::new_functions;
+
+use crate::flow::Flow;
+use crate::llvm::{Machine, Module, Value};
+use crate::names::Mode;
+use crate::problem::{Problem, Refusal};
 use crate::request::Request;
+use crate::signature::Signature;
 use crate::slice::Slice;
+use crate::{Settings, types};
 use anyhow::Result;
 
 /// Loops stay rolled and scalar until Enzyme has run.
 const SIMPLIFY: &str = "thinlto-pre-link<O2>,\
     function(float2int,lower-constant-intrinsics,loop(loop-rotate,loop-deletion),gvn,sroa<preserve-cfg>,simplifycfg),globaldce";
+const TIDY: &str = "function(sroa<preserve-cfg>,instsimplify,simplifycfg),globaldce";
 
-/// Prepares a unit's share of the slice, while it still has the front end's form.
+/// Prepares the functions that have just been copied in, while they have the front end's form.
 pub fn on_arrival(module: Module, machine: Machine) -> Result<()> {
-    plain::make_optimisable(module, machine)?;
+    plain::remove_profiling(module);
     dispatch::note_class_sizes(module);
-    Ok(())
+    types::tags::add_missing(module);
+    types::copies::expand(module);
+    plain::make_optimisable(module, machine)
 }
 
-pub fn optimise(slice: &mut Slice) -> Result<()> {
+pub fn optimise(slice: &Slice) -> Result<()> {
     slice.machine.simplify(slice.module, SIMPLIFY)
 }
 
-/// The last steps before Enzyme runs on `requests`.
-pub fn before_enzyme(slice: &mut Slice, requests: &[Request]) -> Result<(), Refusal> {
-    let module = slice.module;
-    globals::prepare(module, requests);
-    addresses::hide(module);
-    Ok(module.verify("preparation")?)
+/// What [`before_enzyme`] found, and what [`after_enzyme`] needs to know.
+#[derive(Default)]
+pub struct Prepared {
+    /// Instructions that have no derivative.
+    pub obstacles: Vec<(Value, Problem)>,
+    pub needs_strong_zero: bool,
+    /// Whether OpenMP regions were kept parallel, but cannot be.
+    pub needs_one_thread: bool,
+    /// Where there is an exception handler that a derivative cannot run.
+    pub handler: Option<String>,
+    /// Whether numbers are stored as integers, which only Enzyme's analysis of memory can type.
+    pub needs_memory_types: bool,
+    is_finite_only: bool,
+    pub notes: Vec<String>,
 }
 
-pub fn after_enzyme(module: Module) {
+/// The last steps before Enzyme runs, on the requests that are in sight.
+pub fn before_enzyme(slice: &Slice, settings: &Settings, is_parallel: bool) -> Result<Prepared, Refusal> {
+    let (module, mut prepared) = (slice.module, Prepared::default());
+    let requests = || Request::all(module);
+    requests().into_iter().for_each(|request| _ = request.call.without_landing_pad());
+    if is_parallel {
+        openmp::keep_parallel(module, &requests());
+    } else if openmp::has_regions(module) {
+openmp::serialise(module)?;
+        prepared.notes.push("ran OpenMP regions on one thread".into());
+        optimise(slice)?;
+    }
+    let ruled = library::substitute(module, &settings.toolchain.rules())?;
+    prepared.note("used our own rule for", ruled);
+    heap::simplify_allocators(module);
+    globals::use_thread_locals_directly(module);
+    globals::copy_constants(module);
+    slice.machine.simplify(module, TIDY)?;
+    // This also tells the analysis what the BLAS functions read and write.
+    crate::llvm::enzyme::run(module, "preserve-nvvm", |_| ())?;
+
+    types::tags::restore_integers(module);
+    let flow = Flow::of(module, &requests());
+    let (inert, differentiated): (Vec<_>, Vec<_>) = {
+        let inert = flow.summarise_functions().inert;
+        flow.functions().partition(|function| inert.contains(function))
+    };
+    prepared.handler = differentiated.iter().find_map(|&function| failures::find_handler(function)).map(dispatch::place);
+    prepared.note("ran without differentiating", inert.iter().map(|function| crate::names::readable(&function.name())));
+    let has_handlers = differentiated.iter().any(|function| function.calls().iter().any(|call| call.is(crate::llvm::Opcode::LLVMInvoke)));
+    let flow = if has_handlers {
+        differentiated.into_iter().for_each(failures::remove_handlers);
+        slice.machine.simplify(module, TIDY)?;
+        Flow::of(module, &requests())
+    } else {
+        flow
+    };
+    apply(&flow, slice, &requests(), &mut prepared);
+
+    prepared.needs_one_thread = is_parallel && shadow_rules::needs_state(module);
+    shadow_rules::install(module, &requests());
+    failures::keep_checks(module);
+    addresses::hide(module);
+    types::tags::label_values(module);
+    module.verify("preparation")?;
+    Ok(prepared)
+}
+
+/// The steps that need the flow analysis. Those that replace instructions come last.
+fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepared) {
+    let (module, functions) = (slice.module, flow.summarise_functions());
+    let width = |request: &Request| Some(request.arguments(&Signature::of(request.function()?)).ok()?.width);
+    let width = requests.iter().filter_map(width).max().unwrap_or(1);
+    let is_reverse = requests.iter().any(|request| request.mode != Mode::Forward);
+
+    prepared.is_finite_only = numerics::is_finite_only(flow);
+    prepared.needs_strong_zero = numerics::needs_strong_zero(flow);
+    prepared.obstacles = activity::annotate(module, flow, &functions, slice.program);
+    let copies = bytes::plan(flow, &functions);
+    prepared.needs_memory_types = bytes::needs_memory_types(flow, &copies);
+    let heap = heap::Plan::of(flow, &functions, is_reverse);
+    let adoptions = adoption::Plan::of(flow, requests);
+
+    let shadowed = globals::give_shadows(module, flow, requests, width);
+    prepared.note("gave a shadow to", shadowed);
+    if adoptions.carry_out(module) {
+        prepared.notes.push("gave shadows at run time to memory that has none".into());
+    }
+    if heap.carry_out(module) {
+        prepared.notes.push("managed the allocations that outlive the request".into());
+    }
+    prepared.obstacles.extend(bytes::carry_out(copies, module));
+}
+
+pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) -> Result<()> {
+    shadow_rules::lower(module);
+    library::remove_scaffolding(module);
     addresses::reveal(module);
+    disguise::take_off(module);
+    activity::forget(module);
+    globals::forget(module);
+    failures::allow_failure(module);
+    if !prepared.is_finite_only {
+        numerics::respect_infinities(module);
+    }
+    library::supply_missing(module, &settings.toolchain.rules())
+}
+
+impl Prepared {
+    fn note(&mut self, what: &str, names: impl IntoIterator<Item = String>) {
+        self.notes.extend(names.into_iter().map(|name| format!("{what} '{name}'")));
+    }
 }

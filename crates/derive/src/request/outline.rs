@@ -32,6 +32,8 @@ pub struct Site {
     pub symbol: String,
     /// The function to differentiate. Sites that share one are derived together.
     pub function: Option<String>,
+    /// Forward mode has no tape to share, and other limits than reverse mode, so it stands apart.
+    pub is_forward: bool,
     /// The helper of another unit that makes the request, if one does.
     pub helper: Option<String>,
     #[serde(with = "serde_bytes")]
@@ -126,6 +128,7 @@ fn make_site(unit: Unit, call: Value, instrumentation: Option<Replay>) -> Site {
     Site {
         symbol,
         function: functions.into_iter().next(),
+        is_forward: request.is_some_and(|request| request.mode == names::Mode::Forward),
         helper: request.is_none().then(|| callee.name()),
         bitcode: module.write(),
         requested_in,

@@ -2,23 +2,13 @@
 
 use super::registrations::{self, Registration};
 use super::{call_positions, is_native};
-use crate::llvm::{Linkage, Machine, Module, Type, Value};
+use crate::llvm::{Linkage, Module, Type, Value};
 use crate::names::{self, COPY_SUFFIX};
 use crate::request::marker_variable;
 use crate::{Definition, Program, UnitId};
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-/// Enzyme must see these as what they are, even in a program that defines its own.
-fn is_allocator(name: &str) -> bool {
-    ["malloc", "calloc", "realloc", "free", "aligned_alloc", "posix_memalign"].contains(&name)
-        || ["_Znwm", "_Znam", "_ZdlPvm", "_ZdaPvm", "_ZdlPv", "_ZdaPv"].iter().any(|operator| {
-            name.strip_prefix(operator).is_some_and(|rest| {
-                rest.is_empty() || rest.starts_with("St11align") || rest.starts_with("RKSt9nothrow")
-            })
-        })
-}
 
 struct OpenUnit {
     module: Module,
@@ -139,7 +129,7 @@ impl<'a> Extraction<'a> {
             return Ok(());
         }
         let mut definition = None;
-        if let Some((id, name)) = self.locate(symbol)?.filter(|_| !is_allocator(symbol)) {
+        if let Some((id, name)) = self.locate(symbol)?.filter(|_| crate::flow::externals::memory_kind(symbol).is_none()) {
             let unit = self.open(&id)?;
             let name = unit.aliases.get(&name).unwrap_or(&name);
             let global = unit.module.global(name).filter(|global| !global.is_declaration());
@@ -243,7 +233,7 @@ impl<'a> Extraction<'a> {
         Ok(!taken.is_empty())
     }
 
-    pub fn link_into(mut self, slice: Module, machine: Machine) -> Result<Extracted> {
+    pub fn link_into(mut self, slice: Module) -> Result<Extracted> {
         let mut copy_names = FxHashMap::default();
         for unit in self.units.into_values().filter(|unit| !unit.kept.is_empty()) {
             for global in unit.module.globals() {
@@ -266,7 +256,7 @@ impl<'a> Extraction<'a> {
                 }
             }
             unit.module.clear_assembly();
-crate::prepare::on_arrival(unit.module, machine)?;
+
             slice.absorb(unit.module)?;
         }
         for copy in self.result.copies.values_mut() {

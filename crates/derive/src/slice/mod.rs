@@ -33,6 +33,8 @@ pub struct Slice<'a> {
     sought: IndexSet<String>,
     /// Copied functions that the dynamic loader may override.
     overridable: IndexSet<String>,
+    /// For each call through a pointer, the functions that it may call.
+    pub(crate) guards: Vec<Vec<String>>,
     pub(crate) instrumentation: Option<Replay>,
     /// The symbols of the functions that were copied.
     pub reached: Vec<String>,
@@ -57,6 +59,7 @@ impl<'a> Slice<'a> {
             sought: IndexSet::new(),
             overridable: IndexSet::new(),
             instrumentation: sites.iter().find_map(|site| site.instrumentation.clone()),
+            guards: Vec::new(),
             reached: Vec::new(),
             warnings: Vec::new(),
             notes: Vec::new(),
@@ -125,7 +128,7 @@ impl<'a> Slice<'a> {
     /// Copies `roots` and all that they call. With `keep`, later calls can share these copies.
     fn add(&mut self, roots: Vec<String>, keep: bool) -> Result<()> {
         let extracted =
-            Extraction::run(self.program, &roots, &mut self.definers)?.link_into(self.module, self.machine)?;
+            Extraction::run(self.program, &roots, &mut self.definers)?.link_into(self.module)?;
         self.bind_calls(&extracted.copies);
         registrations::apply(self.module, &extracted.copies)?;
         for (name, copy) in &extracted.copies {
@@ -146,7 +149,8 @@ impl<'a> Slice<'a> {
         self.sought.extend(extracted.opaque);
         self.sought.extend(self.kept.keys().cloned());
         self.overridable.extend(extracted.overridable);
-        self.module.verify("copying code into the slice")
+        prepare::on_arrival(self.module, self.machine)?;
+self.module.verify("copying code into the slice")
     }
 
     /// Sends calls of native functions to their copies. Says whether there were any.
@@ -171,6 +175,7 @@ impl<'a> Slice<'a> {
     pub fn digest(&self) -> blake3::Hash {
         let mut hasher = blake3::Hasher::new();
         hasher.update(self.module.to_string().as_bytes());
+hasher.update(format!("{:?}", self.guards).as_bytes());
         hasher.update(&self.instrumentation.as_ref().map(Replay::fingerprint).unwrap_or_default());
         hasher.finalize()
     }
@@ -196,13 +201,18 @@ pub(crate) fn sites(module: Module) -> Vec<Value> {
         .collect()
 }
 
+/// Names a slice's files under `--enzyme-save-temps`.
+pub(crate) fn label(module: Module) -> String {
+    sites(module).first().map(|site| site.name().replace(SITE_PREFIX, "derivative-")).unwrap_or_default()
+}
+
 /// Whether this declares a function of the program or its libraries.
 pub(crate) fn is_native(function: Value) -> bool {
     let name = function.name();
     function.is_declaration()
         && !function.is_intrinsic()
         && !names::is_enzyme_function(&name)
-        && !name.starts_with(enzyme_runtime::SYMBOL_PREFIX)
+        && !name.starts_with("enzyme.")
 }
 
 /// The operands of `user` that are `function`, and that will be called and not compared.

@@ -1,0 +1,154 @@
+//! Where derivatives can flow: which values may carry one, and where each pointer may point.
+//!
+//! The analysis covers the whole slice and ignores the order of instructions, so what it rules
+//! out is proved. Preparations use it to annotate single values, where Enzyme's own options would
+//! assume the same of all.
+
+mod calls;
+pub mod externals;
+mod floats;
+mod memory;
+mod summary;
+mod transfer;
+
+pub use memory::{ObjectId, Owner};
+pub use summary::Functions;
+
+use crate::llvm::{Block, Layout, Module, Opcode, Value};
+use crate::request::Request;
+use crate::request::arguments::Activity;
+use crate::signature::Signature;
+use indexmap::{IndexMap, IndexSet};
+use memory::{Contents, Memory};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub struct Flow {
+    layout: Layout,
+    memory: Memory,
+    values: FxHashMap<Value, Contents>,
+    results: FxHashMap<Value, Contents>,
+    /// The functions that the requests run, each with its instructions that can lead to a return.
+    bodies: IndexMap<Value, Vec<Value>>,
+    roots: IndexSet<Value>,
+    /// Objects that functions without bitcode can reach.
+    exposed: FxHashSet<ObjectId>,
+    needs_shadow: FxHashSet<ObjectId>,
+    changed: bool,
+}
+
+/// The blocks from which a function can return. Enzyme differentiates no others, and follows no
+/// landing pad.
+pub fn returning_blocks(function: Value) -> FxHashSet<Block> {
+    let successors = |block: Block| {
+        let all = block.successors();
+        if block.terminator().is(Opcode::LLVMInvoke) { all[..1].to_vec() } else { all }
+    };
+    let mut predecessors = FxHashMap::<Block, Vec<Block>>::default();
+    let mut pending = Vec::new();
+    for block in function.blocks() {
+        successors(block).into_iter().for_each(|successor| predecessors.entry(successor).or_default().push(block));
+        pending.extend(block.terminator().is(Opcode::LLVMRet).then_some(block));
+    }
+    let mut returning = FxHashSet::default();
+    while let Some(block) = pending.pop() {
+        if returning.insert(block) {
+            pending.extend(predecessors.remove(&block).unwrap_or_default());
+        }
+    }
+    returning
+}
+
+impl Flow {
+    pub fn of(module: Module, requests: &[Request]) -> Self {
+        let mut flow = Self {
+            layout: module.layout(),
+            memory: Memory::default(),
+            values: FxHashMap::default(),
+            results: FxHashMap::default(),
+            bodies: IndexMap::new(),
+            roots: IndexSet::new(),
+            exposed: FxHashSet::default(),
+            needs_shadow: FxHashSet::default(),
+            changed: true,
+        };
+        requests.iter().for_each(|&request| flow.start_at(request));
+        while std::mem::take(&mut flow.changed) | flow.memory.take_changed() {
+            let mut next = 0;
+            while let Some((_, instructions)) = flow.bodies.get_index(next) {
+                instructions.clone().into_iter().for_each(|instruction| flow.transfer(instruction));
+                next += 1;
+            }
+            flow.memory.assume_aliases_among_globals();
+        }
+        flow.needs_shadow = flow.memory.needing_shadows();
+        flow
+    }
+
+    fn start_at(&mut self, request: Request) {
+        let Some(function) = request.function().filter(|function| !function.is_declaration()) else { return };
+        self.enter(function);
+        self.roots.insert(function);
+        let bindings = request.arguments(&Signature::of(function)).map(|arguments| arguments.bindings).unwrap_or_default();
+        for (index, parameter) in function.parameters().into_iter().enumerate() {
+            // A result in memory has no binding, and neither has anything in a batch request.
+            let is_const = bindings.iter().any(|binding| binding.parameter == index && binding.activity == Activity::Const);
+            let mut contents = Contents { is_active: !is_const && !parameter.ty().is_pointer(), ..Contents::default() };
+            if parameter.ty().contains(crate::llvm::Type::is_pointer) {
+                contents.add_target(self.memory.root(parameter, if is_const { Owner::Const } else { Owner::Duplicated }), Some(0));
+            }
+            self.merge(parameter, &contents);
+        }
+    }
+
+    fn enter(&mut self, function: Value) {
+        self.bodies.entry(function).or_insert_with(|| {
+            let returning = returning_blocks(function);
+            function.blocks().into_iter().filter(|block| returning.contains(block)).flat_map(Block::instructions).collect()
+        });
+    }
+
+    fn merge(&mut self, value: Value, contents: &Contents) {
+        if !contents.is_empty() {
+            self.changed |= self.values.entry(value).or_default().merge(contents);
+        }
+    }
+
+    /// The instructions that Enzyme will differentiate, or could.
+    pub fn instructions(&self) -> Vec<Value> {
+        self.bodies.values().flatten().copied().collect()
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = Value> {
+        self.bodies.keys().copied()
+    }
+
+    pub fn is_active(&self, value: Value) -> bool {
+        self.values.get(&value).is_some_and(|contents| contents.is_active)
+    }
+
+    pub fn targets(&self, pointer: Value) -> Vec<ObjectId> {
+        if pointer.is_constant() {
+            return pointer.mentioned_globals().into_iter().filter_map(|global| self.memory.find(global)).collect();
+        }
+        self.values.get(&pointer).map(|contents| contents.targets.keys().copied().collect()).unwrap_or_default()
+    }
+
+    /// The object that a global, an alloca or an allocation is.
+    pub fn object(&self, value: Value) -> Option<ObjectId> {
+        self.memory.find(value)
+    }
+
+    pub fn owner(&self, object: ObjectId) -> Owner {
+        self.memory.owner(object)
+    }
+
+    /// Whether an object holds derivatives, or pointers that lead to them.
+    pub fn needs_shadow(&self, object: ObjectId) -> bool {
+        self.needs_shadow.contains(&object)
+    }
+
+    /// Whether a value has a derivative, or points to something that needs a shadow.
+    pub fn matters(&self, value: Value) -> bool {
+        self.is_active(value) || self.targets(value).into_iter().any(|object| self.needs_shadow(object))
+    }
+}

@@ -1,0 +1,136 @@
+//! Conclusions about whole functions and objects.
+
+use super::calls::{self, may_write};
+use super::externals::{self, Kind};
+use super::memory::EVERYWHERE;
+use super::{Flow, ObjectId, Owner};
+use crate::llvm::{Opcode, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The objects that need shadows and that a function, or those it calls, can get at.
+#[derive(Clone, Default, PartialEq)]
+struct Effects {
+    written: FxHashSet<ObjectId>,
+    uses_globals: bool,
+    calls_rule: bool,
+}
+
+/// How Enzyme should treat calls of each function.
+#[derive(Default)]
+pub struct Functions {
+    /// No derivative comes out of these, and they leave every shadow as it was.
+    pub inert: Vec<Value>,
+    /// Derivatives may get in or out of these through globals, whatever their arguments are.
+    pub using_globals: FxHashSet<Value>,
+}
+
+impl Flow {
+    /// What a call is, if it does not run code of the slice.
+    pub fn kind(&self, call: Value) -> Option<Kind> {
+        call.callee().filter(|callee| !callee.is_intrinsic() && calls::entered(call).is_none()).map(calls::kind)
+    }
+
+    fn own_effects(&self, instructions: &[Value]) -> Effects {
+        let mut effects = Effects::default();
+        for &instruction in instructions {
+            let written = match instruction.opcode() {
+                Some(Opcode::LLVMStore) => vec![instruction.operand(1)],
+                Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => vec![instruction.operand(0)],
+                _ if !instruction.is_call() || calls::entered(instruction).is_some() => Vec::new(),
+                _ if self.kind(instruction) == Some(Kind::Sink) || instruction.called_value().name().starts_with("llvm.lifetime") => Vec::new(),
+                _ => instruction.arguments().into_iter().enumerate().filter(|&(index, _)| may_write(instruction, index)).map(|(_, argument)| argument).collect(),
+            };
+            effects.written.extend(written.into_iter().flat_map(|address| self.targets(address)).filter(|&object| self.needs_shadow(object)));
+            let mut constants = instruction.operands().into_iter().filter(|operand| operand.is_constant());
+            effects.uses_globals |= constants.any(|constant| self.matters(constant));
+            // Memory from an external function is shared like a global, for all that we know.
+            effects.uses_globals |= self.object(instruction).is_some_and(|object| self.owner(object) == Owner::External && self.needs_shadow(object));
+            effects.calls_rule |= instruction.callee().is_some_and(externals::has_rule);
+        }
+        effects
+    }
+
+    pub fn summarise_functions(&self) -> Functions {
+        let callees = |function: &Value| self.bodies[function].iter().filter_map(|&call| calls::entered(call)).map(|(callee, _)| callee);
+        let mut effects: FxHashMap<_, _> = self.bodies.iter().map(|(&function, body)| (function, self.own_effects(body))).collect();
+        let is_variable_of = |object, function| self.memory.origin(object).is_some_and(|origin| origin.is(Opcode::LLVMAlloca) && origin.function() == function);
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for function in self.bodies.keys().rev() {
+                let mut merged = effects[function].clone();
+                for callee in callees(function) {
+                    merged.written.extend(&effects[&callee].written);
+                    merged.uses_globals |= effects[&callee].uses_globals;
+                    merged.calls_rule |= effects[&callee].calls_rule;
+                }
+                changed |= effects.insert(*function, merged.clone()) != Some(merged);
+            }
+        }
+        let is_inert = |function: &Value| {
+            // In a recursive function, a variable that is written may be the caller's.
+            let below = self.called_from(*function);
+            let is_own = |&object: &ObjectId| !below.contains(function) && below.iter().chain([function]).any(|&owner| is_variable_of(object, owner));
+            let result = self.results.get(function).cloned().unwrap_or_default();
+            !self.roots.contains(function)
+                && !externals::has_rule(*function)
+                && !function.name().contains("omp_outlined")
+                && !effects[function].calls_rule
+                && !result.is_active
+                && !result.targets.keys().any(|&object| self.needs_shadow(object))
+                && effects[function].written.iter().all(is_own)
+        };
+        Functions {
+            inert: self.functions().filter(is_inert).collect(),
+            using_globals: self.functions().filter(|function| effects[function].uses_globals).collect(),
+        }
+    }
+
+    fn called_from(&self, function: Value) -> FxHashSet<Value> {
+        let (mut reached, mut pending) = (FxHashSet::default(), vec![function]);
+        while let Some(function) = pending.pop() {
+            let callees = self.bodies[&function].iter().filter_map(|&call| calls::entered(call));
+            pending.extend(callees.map(|(callee, _)| callee).filter(|&callee| reached.insert(callee)));
+        }
+        reached
+    }
+
+    /// The objects that the caller can reach through its shadows, or through the result.
+    pub fn handed_to_caller(&self) -> FxHashSet<ObjectId> {
+        let returned = self.roots.iter().filter_map(|root| self.results.get(root)).flat_map(|result| result.targets.keys().copied());
+        self.memory.reachable(self.memory.all().filter(|&object| self.owner(object) == Owner::Duplicated).chain(returned))
+    }
+
+    /// The objects that something else than the caller's shadows can keep after the request.
+    pub fn kept_elsewhere(&self) -> FxHashSet<ObjectId> {
+        let mut kept = self.memory.reachable(self.memory.all().filter(|&object| self.owner(object).lacks_shadow()));
+        // An external function may free a string's buffer. Those that get derivatives do not.
+        kept.extend(self.exposed.iter().filter(|&&object| !self.needs_shadow(object)));
+        kept
+    }
+
+    /// The memory that a parameter points to when it is passed as `enzyme_const`.
+    pub fn const_argument(&self, parameter: Value) -> Option<ObjectId> {
+        self.memory.existing_root(parameter, Owner::Const)
+    }
+
+    /// The variable, allocation or argument that an object is, unless it is reached from one.
+    pub fn origin(&self, object: ObjectId) -> Option<Value> {
+        self.memory.origin(object)
+    }
+
+    /// The globals, or memory reached from them, that hold derivatives.
+    pub fn active_globals(&self) -> impl Iterator<Item = ObjectId> {
+        self.memory.all().filter(|&object| self.owner(object) == Owner::Global && self.memory.is_active(object))
+    }
+
+    /// Whether any object that passes `test` holds a pointer.
+    pub fn has_pointers_in(&self, test: impl Fn(ObjectId) -> bool) -> bool {
+        self.memory.all().any(|object| test(object) && self.memory.pointees(object, EVERYWHERE).next().is_some())
+    }
+
+    /// The objects without a shadow that some pointer may point to in place of one with a shadow.
+    pub fn mixed_with_shadowed(&self) -> FxHashSet<ObjectId> {
+        let mixed = self.values.values().filter(|contents| contents.targets.keys().any(|&object| self.needs_shadow(object)));
+        mixed.flat_map(|contents| contents.targets.keys().copied()).filter(|&object| !self.needs_shadow(object)).collect()
+    }
+}

@@ -1,0 +1,131 @@
+//! What each instruction does to the analysis.
+
+use super::memory::{Contents, EVERYWHERE, span};
+use super::{Flow, Owner};
+use crate::llvm::{Opcode, Type, Value};
+use crate::types::tags;
+use rustc_hash::FxHashSet;
+
+impl Flow {
+    pub(super) fn contents(&mut self, value: Value) -> Contents {
+        if !value.is_constant() {
+            return self.values.get(&value).cloned().unwrap_or_default();
+        }
+        let mut contents = Contents::default();
+        let (base, offset) = value.base_and_offset(self.layout);
+        for global in value.mentioned_globals().into_iter().filter(|global| global.is_variable()) {
+            let is_new = self.memory.find(global).is_none();
+            let object = self.memory.root(global, if global.is_read_only() { Owner::ReadOnly } else { Owner::Global });
+            if let Some(initializer) = global.initializer().filter(|_| is_new) {
+                let initial = self.contents(initializer);
+                self.memory.write(object, EVERYWHERE, &initial);
+            }
+            contents.add_target(object, offset.filter(|_| base == global));
+        }
+        contents
+    }
+
+    pub(super) fn all_of(&mut self, values: impl IntoIterator<Item = Value>) -> Contents {
+        let mut all = Contents::default();
+        values.into_iter().for_each(|value| _ = all.merge(&self.contents(value)));
+        all
+    }
+
+    fn load(&mut self, access: Value, address: Value, ty: Type) -> Contents {
+        let bytes = self.layout.size(ty);
+        let is_plain_integer = tags::is_integer(access);
+        // An integer is not followed until it is made a pointer.
+let may_be_pointer = ty.contains(Type::is_pointer) || (bytes >= 8 && ty.contains(Type::is_integer) && !is_plain_integer);
+        let mut loaded = Contents::default();
+        for (object, offset) in self.contents(address).targets {
+            loaded.merge(&self.memory.read(object, span(offset, Some(bytes)), may_be_pointer));
+        }
+        loaded.is_active &= ty.contains(Type::is_float) || (ty.contains(Type::is_integer) && bytes >= 4 && !is_plain_integer && !tags::is_pointer(access));
+        if !may_be_pointer {
+            loaded.targets.clear();
+        }
+        loaded
+    }
+
+    fn store(&mut self, address: Value, value: Value) {
+        let (contents, bytes) = (self.contents(value), self.layout.size(value.ty()));
+        for (object, offset) in self.contents(address).targets {
+            if self.memory.owner(object) != Owner::ReadOnly {
+                self.memory.write(object, span(offset, Some(bytes)), &contents);
+            }
+        }
+    }
+
+    /// Follows arithmetic back to the pointers that an integer was made from.
+    fn as_pointer(&mut self, cast: Value) -> Contents {
+        let (mut pointer, mut seen, mut pending) = (Contents::default(), FxHashSet::default(), vec![cast.operand(0)]);
+        let mut is_from_pointer = false;
+        while let Some(value) = pending.pop() {
+            pointer.merge(&self.contents(value));
+            if value.is(Opcode::LLVMPtrToInt) {
+                is_from_pointer = true;
+            } else if value.is(Opcode::LLVMLoad) {
+                for (object, offset) in self.contents(value.operand(0)).targets {
+                    let stored = self.memory.read(object, span(offset, Some(8)), true);
+self.merge(value, &Contents { is_active: false, ..stored });
+                }
+            } else if value.is_instruction() && !value.is_call() {
+                pending.extend(value.operands().into_iter().filter(|&operand| operand.ty().is_integer() && seen.insert(operand)));
+            }
+        }
+        if !is_from_pointer {
+            pointer.add_target(self.memory.root(cast, Owner::External), None);
+        }
+        let pointer = Contents { is_active: false, ..pointer.shifted(None) };
+        // The arithmetic must be done on the shadow too.
+        seen.into_iter().chain([cast.operand(0)]).filter(|value| value.is_instruction()).for_each(|value| self.merge(value, &pointer));
+        pointer
+    }
+
+    pub(super) fn transfer(&mut self, instruction: Value) {
+        use Opcode::*;
+        let operand = |index| instruction.operand(index);
+        if let Some((address, ty)) = instruction.access().filter(|(_, ty)| ty.contains(Type::is_float)) {
+            for (object, offset) in self.contents(address).targets {
+                self.memory.note_float(object, span(offset, Some(self.layout.size(ty))), ty);
+            }
+        }
+        let result = match instruction.opcode() {
+            Some(LLVMAlloca) => self.fresh(instruction),
+            Some(LLVMLoad) => self.load(instruction, operand(0), instruction.ty()),
+            Some(LLVMStore) => return self.store(operand(1), operand(0)),
+            Some(opcode @ (LLVMAtomicRMW | LLVMAtomicCmpXchg)) => {
+                let stored = operand(if opcode == LLVMAtomicRMW { 1 } else { 2 });
+                self.store(operand(0), stored);
+                let loaded = self.load(instruction, operand(0), stored.ty());
+                // Adding an integer to something makes it a counter.
+                if opcode == LLVMAtomicRMW && stored.ty().is_integer() && stored.is_constant() { Contents::default() } else { loaded }
+            }
+            Some(LLVMGetElementPtr) => {
+                let (constant, steps) = instruction.gep_offset(self.layout);
+                self.contents(operand(0)).shifted(steps.is_empty().then_some(constant))
+            }
+            Some(LLVMIntToPtr) => self.as_pointer(instruction),
+            Some(LLVMCall | LLVMInvoke) => self.call(instruction),
+            Some(LLVMRet) => {
+                let returned = self.all_of(instruction.operands());
+                self.changed |= self.results.entry(instruction.function()).or_default().merge(&returned);
+                return;
+            }
+            Some(LLVMICmp | LLVMFCmp | LLVMFPToSI | LLVMFPToUI | LLVMSIToFP | LLVMUIToFP | LLVMBr | LLVMSwitch) => return,
+            Some(LLVMAdd | LLVMAnd | LLVMOr) => self.all_of(instruction.operands()).shifted(None),
+            // The distance between two pointers is not one.
+            Some(LLVMSub | LLVMMul | LLVMShl | LLVMLShr | LLVMAShr | LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem | LLVMTrunc) => {
+                Contents { is_active: self.all_of(instruction.operands()).is_active, ..Contents::default() }
+            }
+            _ => self.all_of(instruction.operands()),
+        };
+        self.merge(instruction, &result);
+    }
+
+    pub(super) fn fresh(&mut self, allocation: Value) -> Contents {
+        let mut pointer = Contents::default();
+        pointer.add_target(self.memory.root(allocation, Owner::Local), Some(0));
+        pointer
+    }
+}

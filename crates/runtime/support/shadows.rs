@@ -1,0 +1,194 @@
+//! Shadows for memory that outlives a request, which Enzyme cannot manage by itself.
+//!
+//! Memory that came with no shadow gets one at a fixed distance, in a window of reserved
+//! addresses. That needs no size, and only pages that are touched cost anything.
+
+use crate::{export, stop};
+use core::ffi::{c_int, c_void};
+use core::ptr::null_mut;
+
+type Pointer = *mut u8;
+/// `free`, `operator delete` and their relatives, which ignore surplus arguments.
+type Deallocator = unsafe extern "C" fn(usize, usize, usize);
+
+const WINDOW_BYTES: usize = 1 << 37;
+/// A pointer this near the edge of a window might be stepped out of it.
+const MARGIN: usize = 1 << 35;
+const MOST_WINDOWS: usize = 40;
+
+const READ_WRITE: c_int = 3;
+const PRIVATE_ANONYMOUS_UNRESERVED: c_int = 0x4022;
+const MADV_DONTNEED: c_int = 4;
+
+unsafe extern "C" {
+    fn mmap(at: Pointer, bytes: usize, protection: c_int, flags: c_int, file: c_int, offset: i64) -> Pointer;
+    fn munmap(at: Pointer, bytes: usize) -> c_int;
+    fn madvise(at: Pointer, bytes: usize, advice: c_int) -> c_int;
+    fn realloc(old: *mut c_void, bytes: usize) -> *mut c_void;
+    fn free(old: *mut c_void);
+    fn malloc_usable_size(block: Pointer) -> usize;
+}
+
+#[repr(C)]
+struct Window {
+    /// The lowest primal address that it shadows.
+    start: usize,
+    lane: usize,
+    shadow: Pointer,
+}
+
+#[repr(C)]
+struct Release {
+    deallocator: Deallocator,
+    arguments: [usize; 3],
+}
+
+/// One for each derivative and thread. All zeros is its first value.
+#[repr(C)]
+pub struct State {
+    /// Requests that have begun and not ended. A split-mode tape counts until it is reversed.
+    open_requests: usize,
+    releases: *mut Release,
+    release_count: usize,
+    release_capacity: usize,
+    window_count: usize,
+    windows: [Window; MOST_WINDOWS],
+}
+
+const _: () = assert!(size_of::<State>() <= 1024, "STATE_BYTES is too small");
+
+impl State {
+    fn windows(&self) -> impl Iterator<Item = &Window> {
+        self.windows.iter().take(self.window_count)
+    }
+
+    fn is_window(&self, shadow: Pointer) -> bool {
+        self.windows().any(|window| shadow.addr().wrapping_sub(window.shadow.addr()) < WINDOW_BYTES)
+    }
+
+    unsafe fn shadow_of(&mut self, primal: usize, lane: usize) -> Pointer {
+        // SAFETY: the messages are C strings, and the mapping replaces nothing.
+        unsafe {
+            if let Some(window) = self.windows().find(|window| window.lane == lane && primal.wrapping_sub(window.start) < WINDOW_BYTES) {
+                let offset = primal.wrapping_sub(window.start);
+                if !(MARGIN..WINDOW_BYTES - MARGIN).contains(&offset) {
+                    stop(c"derivatives are stored in global or const memory that spans more than 32 GiB".as_ptr());
+                }
+                return window.shadow.add(offset);
+            }
+            let shadow = mmap(null_mut(), WINDOW_BYTES, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0);
+            let Some(window) = self.windows.get_mut(self.window_count).filter(|_| shadow.addr() != usize::MAX) else {
+                stop(c"cannot reserve addresses for derivatives that are stored in global or const memory; pass that memory with enzyme_dup".as_ptr())
+            };
+            // Keeping the low bits keeps every alignment.
+            *window = Window { start: (primal & !0xFFF).wrapping_sub(WINDOW_BYTES / 2), lane, shadow };
+            self.window_count += 1;
+            shadow.add(primal.wrapping_sub(window.start))
+        }
+    }
+
+    unsafe fn put_off(&mut self, release: Release) {
+        // SAFETY: `releases` is null or our own allocation, with room for `release_capacity`.
+        unsafe {
+            if self.release_count == self.release_capacity {
+                self.release_capacity = 2 * self.release_capacity + 16;
+                self.releases = realloc(self.releases.cast(), self.release_capacity * size_of::<Release>()).cast();
+                if self.releases.is_null() {
+                    stop(c"out of memory".as_ptr());
+                }
+            }
+            self.releases.add(self.release_count).write(release);
+        }
+        self.release_count += 1;
+    }
+
+    /// The bytes that `realloc` keeps.
+    unsafe fn kept_bytes(&self, old: Pointer, old_shadow: Pointer, new_bytes: usize) -> usize {
+        // SAFETY: both are null or from malloc, unless the shadow is in a window.
+        unsafe {
+            let in_shadow = if self.is_window(old_shadow) { new_bytes } else { malloc_usable_size(old_shadow) };
+            new_bytes.min(malloc_usable_size(old)).min(in_shadow)
+        }
+    }
+}
+
+export! {
+    /// Starts a sweep with every window zero. `opens` is false for the second sweep of split mode.
+    fn begin(state: &mut State, opens: usize) {
+        state.open_requests += opens;
+        for window in state.windows() {
+            // SAFETY: the window is our own mapping.
+            unsafe { madvise(window.shadow, WINDOW_BYTES, MADV_DONTNEED) };
+        }
+    }
+}
+
+export! {
+    fn end(state: &mut State) {
+        state.open_requests = state.open_requests.saturating_sub(1);
+        if state.open_requests > 0 {
+            return;
+        }
+        // SAFETY: these are the calls that the program made, and our own memory.
+        unsafe {
+            for index in 0..state.release_count {
+                let Release { deallocator, arguments: [block, second, third] } = state.releases.add(index).read();
+                deallocator(block, second, third);
+            }
+            free(state.releases.cast());
+            for window in state.windows() {
+                munmap(window.shadow, WINDOW_BYTES);
+            }
+        }
+        (state.releases, state.release_count, state.release_capacity, state.window_count) = (null_mut(), 0, 0, 0);
+    }
+}
+
+export! {
+    /// Gives `shadow`, or if it is not a real one, the shadow in a window.
+    fn adopt_shadow(state: &mut State, lane: usize, primal: Pointer, shadow: Pointer) -> Pointer {
+        if primal.is_null() || !(shadow.is_null() || shadow == primal) {
+            return shadow;
+        }
+        // SAFETY: the state is the derivative's own.
+        unsafe { state.shadow_of(primal.addr(), lane) }
+    }
+}
+
+export! {
+    /// The reverse sweep may still read the block.
+    fn release(state: &mut State, deallocator: Deallocator, block: Pointer, second: usize, third: usize) {
+        // SAFETY: the state is the derivative's own.
+        unsafe { state.put_off(Release { deallocator, arguments: [block.expose_provenance(), second, third] }) }
+    }
+}
+
+export! {
+    fn release_shadow(state: &mut State, deallocator: Deallocator, block: Pointer, second: usize, third: usize, shadow: Pointer) {
+        if shadow != block && !shadow.is_null() && !state.is_window(shadow) {
+            // SAFETY: the shadow came from the same allocator as the block.
+            unsafe { release(state, deallocator, shadow, second, third) }
+        }
+    }
+}
+
+export! {
+    /// The copy that `realloc` makes.
+    fn transfer(new: Pointer, old: Pointer, new_bytes: usize) {
+        if !new.is_null() && !old.is_null() {
+            // SAFETY: both blocks are from malloc, and at least this large.
+            unsafe { new.copy_from_nonoverlapping(old, new_bytes.min(malloc_usable_size(old))) }
+        }
+    }
+}
+
+export! {
+    /// The old block is never used again, so its shadow moves as bytes, forwards and then back.
+    fn transfer_shadow(state: &State, is_reverse_sweep: usize, old: Pointer, new_bytes: usize, new_shadow: Pointer, old_shadow: Pointer) {
+        if !old.is_null() && !new_shadow.is_null() && old_shadow != old {
+            let (from, to) = if is_reverse_sweep == 0 { (old_shadow, new_shadow) } else { (new_shadow, old_shadow) };
+            // SAFETY: both shadows are at least this large.
+            unsafe { to.copy_from_nonoverlapping(from, state.kept_bytes(old, old_shadow, new_bytes)) }
+        }
+    }
+}
