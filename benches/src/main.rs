@@ -40,7 +40,11 @@ fn main() -> Result<()> {
     let toolchain = Toolchain::installed(&Llvm::find(None)?)?;
     fs_err::create_dir_all(&work)?;
     std::env::set_current_dir(&work)?;
-    for (name, path) in [("source", source.as_path()), ("engine.so", &toolchain.engine()), ("bin", &toolchain.llvm.tool(""))] {
+    for (name, path) in [
+        ("source", source.as_path()),
+        ("engine.so", &toolchain.engine()),
+        ("bin", &toolchain.llvm.tool("")),
+    ] {
         if !Path::new(name).exists() {
             std::os::unix::fs::symlink(path, name)?;
         }
@@ -49,7 +53,12 @@ fn main() -> Result<()> {
         fs_err::write(name, text)?;
     }
     build_gsl("ours", "CC=enzyme-cc CFLAGS=-O2")?;
-    build_gsl("stock", &format!("CC=$PWD/../bin/clang AR=$PWD/../bin/llvm-ar RANLIB=$PWD/../bin/llvm-ranlib CFLAGS='-O2 -flto {NOT_VECTORISED}' LDFLAGS=-fuse-ld=lld"))?;
+    build_gsl(
+        "stock",
+        &format!(
+            "CC=$PWD/../bin/clang AR=$PWD/../bin/llvm-ar RANLIB=$PWD/../bin/llvm-ranlib CFLAGS='-O2 -flto {NOT_VECTORISED}' LDFLAGS=-fuse-ld=lld"
+        ),
+    )?;
 
     println!("| Step | Ours | Peer | Ratio |\n|---|---|---|---|");
     links()?;
@@ -80,25 +89,56 @@ fn links() -> Result<()> {
     let stock_flags = "-O2 -flto -fuse-ld=lld -Wl,--load-pass-plugin=./engine.so";
     let edit = "echo \"int edited(void) { return $(date +%N | tr 0 1); }\"";
     let edit_other = format!("{edit} > other.c; enzyme-cc -O2 -c other.c");
-    let edit_main = format!("(cat main.c; {edit} | sed s/edited/more/) > edited.c; enzyme-cc -O2 -c edited.c -o main.o");
-    shell(&format!("{edit_other}; enzyme-cc -O2 -c main.c plain.c; bin/clang -O2 -flto {NOT_VECTORISED} -c main.c -o stock.o"))?;
-    let [stock] = compare(3, [("", &format!("bin/clang {stock_flags} stock.o other.o {}", WHOLE.replace("$GSL", "stock")))], true)?;
+    let edit_main = format!(
+        "(cat main.c; {edit} | sed s/edited/more/) > edited.c; enzyme-cc -O2 -c edited.c -o main.o"
+    );
+    shell(&format!(
+        "{edit_other}; enzyme-cc -O2 -c main.c plain.c; bin/clang -O2 -flto {NOT_VECTORISED} -c main.c -o stock.o"
+    ))?;
+    let [stock] = compare(
+        3,
+        [(
+            "",
+            &format!("bin/clang {stock_flags} stock.o other.o {}", WHOLE.replace("$GSL", "stock")),
+        )],
+        true,
+    )?;
 
     let whole = WHOLE.replace("$GSL", "ours");
     for linker in ["lld", "bfd"] {
         let link = format!("enzyme-cc -fuse-ld={linker} main.o other.o {whole}");
-        let [first, other_edited, main_edited] = compare(15, [(COLD, &link), (&edit_other, &link), (&edit_main, &link)], true)?;
+        let [first, other_edited, main_edited] =
+            compare(15, [(COLD, &link), (&edit_other, &link), (&edit_main, &link)], true)?;
         faster(&format!("First link ({linker})"), first, stock);
         relative(&format!("Its peak memory ({linker})"), first.memory, stock.memory, "MiB");
         faster(&format!("Link after an edit to another file ({linker})"), other_edited, stock);
-        faster(&format!("Link after an edit to the file with the request ({linker})"), main_edited, stock);
+        faster(
+            &format!("Link after an edit to the file with the request ({linker})"),
+            main_edited,
+            stock,
+        );
         let plain = |compiler| format!("{compiler} -fuse-ld={linker} plain.o other.o {whole}");
-        let [ours, clang] = compare(41, [("", &plain("enzyme-cc")), ("", &plain("bin/clang"))], true)?;
-        row(&format!("Link with no request, against clang ({linker})"), ours.wall, clang.wall, "ms", &format!("{:+.1} ms", ours.wall - clang.wall));
+        let [ours, clang] =
+            compare(41, [("", &plain("enzyme-cc")), ("", &plain("bin/clang"))], true)?;
+        row(
+            &format!("Link with no request, against clang ({linker})"),
+            ours.wall,
+            clang.wall,
+            "ms",
+            &format!("{:+.1} ms", ours.wall - clang.wall),
+        );
     }
 
     let stock_one = format!("bin/clang {stock_flags} {NOT_VECTORISED} one.c -lm");
-    let [lld, bfd, stock] = compare(41, [(COLD, "enzyme-cc -O2 -fuse-ld=lld one.c -lm"), (COLD, "enzyme-cc -O2 one.c -lm"), ("", &stock_one)], true)?;
+    let [lld, bfd, stock] = compare(
+        41,
+        [
+            (COLD, "enzyme-cc -O2 -fuse-ld=lld one.c -lm"),
+            (COLD, "enzyme-cc -O2 one.c -lm"),
+            ("", &stock_one),
+        ],
+        true,
+    )?;
     relative("One file, compiled and linked from cold (lld)", lld.wall, stock.wall, "ms");
     relative("One file, compiled and linked from cold (bfd)", bfd.wall, stock.wall, "ms");
     Ok(())
@@ -109,7 +149,9 @@ fn compiles() -> Result<()> {
     shell("cd ours; ls */*.lo | sed 's/lo$/c/' > ../sources")?;
     let (mut ours, mut clang) = (0.0, 0.0);
     for source in fs_err::read_to_string("sources")?.lines() {
-        let compile = |compiler| format!("{compiler} -O2 -DHAVE_CONFIG_H -Iours -w -c ours/{source} -o timed.o");
+        let compile = |compiler| {
+            format!("{compiler} -O2 -DHAVE_CONFIG_H -Iours -w -c ours/{source} -o timed.o")
+        };
         let costs = compare(1, [("", &compile("enzyme-cc")), ("", &compile("bin/clang"))], false)?;
         ours += costs[0].cpu / 1000.0;
         clang += costs[1].cpu / 1000.0;

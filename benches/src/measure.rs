@@ -37,12 +37,20 @@ fn measure(line: &str) -> Result<Cost> {
     let wall = started.elapsed().as_secs_f64() * 1e3;
     ensure!(status == 0, "`{line}` failed");
     let milliseconds = |time: libc::timeval| time.tv_sec as f64 * 1e3 + time.tv_usec as f64 / 1e3;
-    Ok(Cost { wall, cpu: milliseconds(usage.ru_utime) + milliseconds(usage.ru_stime), memory: usage.ru_maxrss as f64 / 1024.0 })
+    Ok(Cost {
+        wall,
+        cpu: milliseconds(usage.ru_utime) + milliseconds(usage.ru_stime),
+        memory: usage.ru_maxrss as f64 / 1024.0,
+    })
 }
 
 /// Runs each command in turn after its untimed preparation, and gives each one's median run.
 /// With `check`, the program that a command makes must run and succeed.
-pub fn compare<const N: usize>(runs: usize, commands: [(&str, &str); N], check: bool) -> Result<[Cost; N]> {
+pub fn compare<const N: usize>(
+    runs: usize,
+    commands: [(&str, &str); N],
+    check: bool,
+) -> Result<[Cost; N]> {
     let mut costs = [const { Vec::new() }; N];
     for _ in 0..runs {
         for ((preparation, line), costs) in commands.iter().zip(&mut costs) {

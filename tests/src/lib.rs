@@ -73,14 +73,22 @@ impl Project {
         let output = Command::new("timeout")
             .args([&seconds.to_string(), "bash", "-eo", "pipefail", "-c", script])
             .current_dir(&self.0)
-            .env("PATH", env::join_paths([COMMANDS.clone()].into_iter().chain(env::split_paths(&path))).unwrap())
+            .env(
+                "PATH",
+                env::join_paths([COMMANDS.clone()].into_iter().chain(env::split_paths(&path)))
+                    .unwrap(),
+            )
             .env("ENZYME_CACHE_DIR", self.path("cache"))
             .env("TMPDIR", self.path("tmp"))
             .env_remove("ENZYME_FLAGS")
             .output()
             .unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Outcome { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Outcome {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     #[track_caller]
@@ -100,7 +108,11 @@ impl Project {
     pub fn refuse(&self, script: &str, parts: &[&str]) -> Outcome {
         let outcome = self.attempt(script);
         let (stdout, stderr) = (&outcome.stdout, &outcome.stderr);
-        assert!(matches!(outcome.code, Some(1..124)) && !stdout.contains("WRONG"), "{script}: {:?}\n{stdout}{stderr}", outcome.code);
+        assert!(
+            matches!(outcome.code, Some(1..124)) && !stdout.contains("WRONG"),
+            "{script}: {:?}\n{stdout}{stderr}",
+            outcome.code
+        );
         assert!(!stderr.contains("Stack dump") && !stderr.contains("panicked"), "{stderr}");
         assert_in_order(stderr, parts);
         outcome

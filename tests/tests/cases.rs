@@ -23,16 +23,28 @@ fn directives<'a>(case: &'a str, name: &str) -> Vec<&'a str> {
 fn check(case: &str, build: &str) {
     let project = Project::new(case);
     let flags = format!("{build} {}", directives(case, "flags").join(" "));
-    let sources: Vec<_> = case.lines().filter_map(|line| line.strip_prefix("--- ")).filter(|name| !name.ends_with(".h")).collect();
-    let driver = |files: &[&str]| if files.iter().any(|file| file.ends_with(".cpp")) { "enzyme-c++" } else { "enzyme-cc" };
+    let sources: Vec<_> = case
+        .lines()
+        .filter_map(|line| line.strip_prefix("--- "))
+        .filter(|name| !name.ends_with(".h"))
+        .collect();
+    let driver = |files: &[&str]| {
+        if files.iter().any(|file| file.ends_with(".cpp")) { "enzyme-c++" } else { "enzyme-cc" }
+    };
     for source in &sources {
         // A file named plain*.c stands for a library that was built without our wrappers.
-        let compiler = if source.starts_with("plain") { "gcc".into() } else { format!("{} {flags}", driver(&[source])) };
+        let compiler = if source.starts_with("plain") {
+            "gcc".into()
+        } else {
+            format!("{} {flags}", driver(&[source]))
+        };
         project.run(&format!("{compiler} -c {source} -o {source}.o"));
     }
     let libraries = directives(case, "libraries").join(" ");
-    let link = format!("{} {flags} {}.o {libraries} -lm -o case", driver(&sources), sources.join(".o "));
-    let [refused, warns, stops, prints] = ["refused", "warns", "stops", "prints"].map(|name| directives(case, name));
+    let link =
+        format!("{} {flags} {}.o {libraries} -lm -o case", driver(&sources), sources.join(".o "));
+    let [refused, warns, stops, prints] =
+        ["refused", "warns", "stops", "prints"].map(|name| directives(case, name));
     if !refused.is_empty() {
         project.refuse(&link, &refused);
         return assert!(!project.path("case").exists());
@@ -40,7 +52,8 @@ fn check(case: &str, build: &str) {
     let warnings = project.run(&link).stderr;
     assert_eq!(warnings.is_empty(), warns.is_empty(), "{warnings}");
     assert_in_order(&warnings, &warns);
-    let outcome = if stops.is_empty() { project.run("./case") } else { project.refuse("./case", &stops) };
+    let outcome =
+        if stops.is_empty() { project.run("./case") } else { project.refuse("./case", &stops) };
     assert_eq!(outcome.stdout.lines().collect::<Vec<_>>(), prints);
 }
 
@@ -52,7 +65,10 @@ fn main() {
         let case: &str = fs::read_to_string(&path).unwrap().leak();
         let builds = Some(directives(case, "build")).filter(|builds| !builds.is_empty());
         for build in builds.unwrap_or(DEFAULT_BUILDS.into()) {
-            let name = format!("{} {build}", path.strip_prefix(&root).unwrap().with_extension("").display());
+            let name = format!(
+                "{} {build}",
+                path.strip_prefix(&root).unwrap().with_extension("").display()
+            );
             trials.push(Trial::test(name, move || {
                 check(case, build);
                 Ok(())

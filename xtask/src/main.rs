@@ -5,7 +5,8 @@ use std::process::{Command, ExitCode};
 
 type Result<T> = std::result::Result<T, String>;
 
-const BUILD_PACKAGES: &str = "clang-22 lld-22 llvm-22-dev libclang-22-dev cmake ninja-build make libzstd-dev zlib1g-dev";
+const BUILD_PACKAGES: &str =
+    "clang-22 lld-22 llvm-22-dev libclang-22-dev cmake ninja-build make libzstd-dev zlib1g-dev";
 const TEST_PACKAGES: &str = "libclang-rt-22-dev libomp-22-dev libeigen3-dev libblas-dev mold gcc";
 
 fn main() -> ExitCode {
@@ -15,7 +16,9 @@ fn main() -> ExitCode {
         Some((task, rest)) if task == "test" => test(rest),
         _ => Err("usage: cargo xtask demo | cargo xtask test [ARGUMENTS OF cargo test]".into()),
     };
-    result.inspect_err(|error| eprintln!("xtask: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    result
+        .inspect_err(|error| eprintln!("xtask: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn demo() -> Result<()> {
@@ -28,17 +31,31 @@ fn demo() -> Result<()> {
 fn test(arguments: &[String]) -> Result<()> {
     install_packages(&format!("{BUILD_PACKAGES} {TEST_PACKAGES}"))?;
     run(cargo().args(["build", "--locked", "--package", "cargo-enzyme"]))?;
-    run(cargo().args(["run", "--quiet", "--package", "cargo-enzyme", "--bin", "cargo-enzyme", "setup"]))?;
+    run(cargo().args([
+        "run",
+        "--quiet",
+        "--package",
+        "cargo-enzyme",
+        "--bin",
+        "cargo-enzyme",
+        "setup",
+    ]))?;
     run(cargo().args(["test", "--locked", "--workspace", "--no-fail-fast"]).args(arguments))
 }
 
 fn install_packages(packages: &str) -> Result<()> {
     let output = |program: &str, arguments: &[&str]| {
-        Command::new(program).args(arguments).output().map(|output| output.stdout).map_err(|error| format!("cannot run {program}: {error}"))
+        Command::new(program)
+            .args(arguments)
+            .output()
+            .map(|output| output.stdout)
+            .map_err(|error| format!("cannot run {program}: {error}"))
     };
     let mut missing = Vec::new();
     for package in packages.split(' ') {
-        if !output("dpkg-query", &["--show", "--showformat=${db:Status-Status}", package])?.starts_with(b"installed") {
+        if !output("dpkg-query", &["--show", "--showformat=${db:Status-Status}", package])?
+            .starts_with(b"installed")
+        {
             missing.push(package);
         }
     }

@@ -7,6 +7,11 @@ use crate::slice::Slice;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
+/// In instructions. Derivatives beyond this are of code that was unrolled and vectorised by hand.
+const MOST_FULLY_OPTIMISED: usize = 100_000;
+const LIGHT_PIPELINE: &str = "elim-avail-extern,always-inline,\
+    function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,adce,simplifycfg),mergefunc,globaldce";
+
 #[derive(Serialize, Deserialize)]
 pub struct Derivative {
     /// Defines the sites.
@@ -21,13 +26,21 @@ pub struct Derivative {
 pub fn finish(slice: &Slice, settings: &Settings, notes: Vec<String>) -> Result<Derivative> {
     let (module, machine) = (slice.module, slice.machine);
     keep_only_sites(module);
-    machine.optimise(module, "default<O2>")?;
+    machine.simplify(module, "globaldce")?;
+    if module.instructions().len() > MOST_FULLY_OPTIMISED {
+        machine.optimise_lightly(module, LIGHT_PIPELINE)?;
+    } else {
+        machine.optimise(module, "default<O2>")?;
+    }
     module.verify("optimising the derivatives")?;
     if let Some(pipeline) = &settings.post_passes {
         run_post_passes(slice, pipeline, settings.verify_post_passes)?;
     }
     if let Some(directory) = &settings.save_temps {
-        fs_err::write(directory.join(format!("{}.final.ll", crate::slice::label(module))), module.to_string())?;
+        fs_err::write(
+            directory.join(format!("{}.final.ll", crate::slice::label(module))),
+            module.to_string(),
+        )?;
     }
     let imports: Vec<_> =
         module.globals().into_iter().filter(|&global| is_import(global)).map(Value::name).collect();
@@ -58,7 +71,10 @@ fn passes(pipeline: &str) -> impl Iterator<Item = &str> {
 
 fn run_post_passes(slice: &Slice, pipeline: &str, verify: bool) -> Result<()> {
     for pass in passes(pipeline) {
-        slice.machine.optimise(slice.module, pass).with_context(|| format!("--enzyme-post-passes={pipeline} is not a valid pipeline"))?;
+        slice
+            .machine
+            .optimise(slice.module, pass)
+            .with_context(|| format!("--enzyme-post-passes={pipeline} is not a valid pipeline"))?;
         if verify {
             slice.module.verify(&format!("the post-pass '{pass}'"))?;
         }
@@ -73,6 +89,8 @@ fn keep_only_sites(module: Module) {
         } else {
             function.set_linkage(Linkage::LLVMInternalLinkage);
         }
+        // A tape holds values that the program never set and the derivative never uses.
+        function.remove_flag("sanitize_memory");
         if crate::slice::is_pinned(function) {
             function.remove_flag("noinline");
         }

@@ -128,7 +128,7 @@ pub(crate) fn unqualified(symbol: &str) -> &str {
 
 /// A symbol as the user wrote it.
 pub fn readable(symbol: &str) -> String {
-let symbol = unqualified(symbol);
+    let symbol = unqualified(symbol);
     let demangled = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
     symbol.starts_with("_Z").then(demangled).flatten().unwrap_or_else(|| symbol.to_owned())
 }

@@ -71,7 +71,7 @@ pub fn address_taken(unit: Unit) -> Result<Vec<Target>> {
             signature: Signature::of(function),
             slot,
             // A destructor that has nothing of its own to do is its base class's.
- object_size: if function.name().ends_with("D2Ev") { 0 } else { object_size(function) },
+            object_size: if function.name().ends_with("D2Ev") { 0 } else { object_size(function) },
         })
     });
     let targets = targets.collect();

@@ -3,11 +3,11 @@
 use crate::object::Symbol;
 use anyhow::{Context, Result};
 use enzyme_toolchain::Llvm;
+use fs_err::os::unix::fs::FileExt;
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, SectionIndex};
 use std::mem::offset_of;
-use fs_err::os::unix::fs::FileExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -59,7 +59,8 @@ impl<'a> Elf<'a> {
     }
 
     pub fn has_unexcluded_bitcode(self) -> bool {
-        self.find(CLANGS[0]).is_some_and(|(_, section)| section.sh_flags(LE) & u64::from(elf::SHF_EXCLUDE) == 0)
+        self.find(CLANGS[0])
+            .is_some_and(|(_, section)| section.sh_flags(LE) & u64::from(elf::SHF_EXCLUDE) == 0)
     }
 
     /// A new end for the file, and where it starts: the section names with ours added, then the
@@ -124,7 +125,10 @@ pub fn claim_bitcode(path: &Path) -> Result<()> {
     if let Some((start, tail, headers_start)) = elf.and_then(Elf::tail_with_bitcode_claimed) {
         let file = fs_err::OpenOptions::new().write(true).open(path)?;
         file.write_all_at(&tail, start)?;
-        file.write_all_at(&headers_start.to_le_bytes(), offset_of!(FileHeader64<LE>, e_shoff) as u64)?;
+        file.write_all_at(
+            &headers_start.to_le_bytes(),
+            offset_of!(FileHeader64<LE>, e_shoff) as u64,
+        )?;
     }
     Ok(())
 }

@@ -111,9 +111,11 @@ impl Object {
             Format::Elf(elf) if !elf.is_shared() => {
                 let in_sections = |[bitcode, commands]: elf::Sections| {
                     let commands = elf.section(commands);
-                    let starts = memmem::find_iter(commands, b"-cc1\0").filter(|&at| at == 0 || commands[at - 1] == 0);
+                    let starts = memmem::find_iter(commands, b"-cc1\0")
+                        .filter(|&at| at == 0 || commands[at - 1] == 0);
                     let bounds: Vec<_> = starts.chain([commands.len()]).collect();
-                    let commands: Vec<_> = bounds.windows(2).map(|pair| &commands[pair[0]..pair[1]]).collect();
+                    let commands: Vec<_> =
+                        bounds.windows(2).map(|pair| &commands[pair[0]..pair[1]]).collect();
                     Bitcode::split(elf.section(bitcode)).into_iter().zip(commands)
                 };
                 [elf::OURS, elf::CLANGS].into_iter().flat_map(in_sections).collect()

@@ -53,7 +53,9 @@ pub struct Worker<T> {
 impl Failure {
     /// What the worker said of itself as it ended. See [`set_last_words`].
     pub fn last_words(&self) -> &str {
-        let (Self::Crashed { last_words, .. } | Self::OutOfTime { last_words } | Self::OutOfMemory { last_words }) = self;
+        let (Self::Crashed { last_words, .. }
+        | Self::OutOfTime { last_words }
+        | Self::OutOfMemory { last_words }) = self;
         last_words
     }
 }

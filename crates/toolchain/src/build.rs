@@ -112,7 +112,16 @@ pub fn glue_and_rules(scratch: &Path, target: &Toolchain) -> Result<()> {
     fs_err::create_dir(target.ours())?;
     check(plugin_compiler(&target.llvm, &target.glue()).arg(glue))?;
     let mut clang = Command::new(target.llvm.compiler(Language::C));
-    clang.args(["-O1", "-fno-builtin", "-fno-unroll-loops", "-fPIC", "-fno-ident", "-w", "-emit-llvm", "-c"]);
+    clang.args([
+        "-O1",
+        "-fno-builtin",
+        "-fno-unroll-loops",
+        "-fPIC",
+        "-fno-ident",
+        "-w",
+        "-emit-llvm",
+        "-c",
+    ]);
     check(clang.arg(rules).arg("-o").arg(target.rules()))
 }
 

@@ -77,7 +77,10 @@ impl Toolchain {
 
     /// Named by its sources, so that our releases can share one build of Enzyme.
     pub(crate) fn ours(&self) -> PathBuf {
-        self.directory.join(format!("glue-{}", short_digest(&[GLUE_SOURCE.as_bytes(), RULES_SOURCE.as_bytes()])))
+        self.directory.join(format!(
+            "glue-{}",
+            short_digest(&[GLUE_SOURCE.as_bytes(), RULES_SOURCE.as_bytes()])
+        ))
     }
 
     pub(crate) fn description_file(&self) -> PathBuf {

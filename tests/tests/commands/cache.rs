@@ -11,7 +11,10 @@ fn compiled() -> Project {
 
 #[track_caller]
 fn assert_link(project: &Project, before: &str, outcome: &str) {
-    assert_in_order(&project.run(&format!("{before}\n{LINK}")).stderr, &[&format!("'f': cache {outcome}")]);
+    assert_in_order(
+        &project.run(&format!("{before}\n{LINK}")).stderr,
+        &[&format!("'f': cache {outcome}")],
+    );
 }
 
 #[test]
@@ -20,9 +23,21 @@ fn only_an_edit_to_what_is_reached_derives_again() {
     assert_link(&project, "", "miss");
     assert_link(&project, "cp app first", "hit");
     project.run("cmp first app");
-    assert_link(&project, "echo 'int more(void) { return puts(\"more\"); }' >> main.c; enzyme-cc -O2 -c main.c", "hit");
-    assert_link(&project, "echo 'double h(double x) { return x; }' >> f.c; enzyme-cc -O2 -c f.c", "hit");
-    assert_link(&project, "sed -i 's/x \\* x/x * x * 2/' g.c; enzyme-cc -O2 -DSLOPE=54 -c main.c g.c", "miss");
+    assert_link(
+        &project,
+        "echo 'int more(void) { return puts(\"more\"); }' >> main.c; enzyme-cc -O2 -c main.c",
+        "hit",
+    );
+    assert_link(
+        &project,
+        "echo 'double h(double x) { return x; }' >> f.c; enzyme-cc -O2 -c f.c",
+        "hit",
+    );
+    assert_link(
+        &project,
+        "sed -i 's/x \\* x/x * x * 2/' g.c; enzyme-cc -O2 -DSLOPE=54 -c main.c g.c",
+        "miss",
+    );
 }
 
 #[test]
@@ -40,7 +55,11 @@ fn a_new_definition_or_rule_is_noticed() {
 fn a_damaged_entry_is_a_miss() {
     let project = compiled();
     assert_link(&project, "", "miss");
-    assert_link(&project, "for f in cache/entries/*/*; do printf XXXX | dd of=$f bs=1 seek=60 conv=notrunc status=none; done", "miss");
+    assert_link(
+        &project,
+        "for f in cache/entries/*/*; do printf XXXX | dd of=$f bs=1 seek=60 conv=notrunc status=none; done",
+        "miss",
+    );
     assert_link(&project, "truncate -s 10 cache/entries/*/*", "miss");
     assert_link(&project, "", "hit");
 }

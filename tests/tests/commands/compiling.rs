@@ -29,9 +29,24 @@ fn objects_are_ordinary() {
 #[test]
 fn questions_and_early_stops_get_clangs_own_answer() {
     let project = Project::new(CUBE);
-    for arguments in ["--version", "-dumpmachine", "-print-prog-name=ld", "-Wl,--version", "-E f.c", "-M plain.c", "-S f.c -o -", "-c missing.c", ""] {
-        let [want, got] = ["/usr/lib/llvm-22/bin/clang", "enzyme-cc"].map(|compiler| project.attempt(&format!("{compiler} {arguments}")));
-        assert_eq!((got.code, got.stdout, got.stderr), (want.code, want.stdout, want.stderr), "{arguments}");
+    for arguments in [
+        "--version",
+        "-dumpmachine",
+        "-print-prog-name=ld",
+        "-Wl,--version",
+        "-E f.c",
+        "-M plain.c",
+        "-S f.c -o -",
+        "-c missing.c",
+        "",
+    ] {
+        let [want, got] = ["/usr/lib/llvm-22/bin/clang", "enzyme-cc"]
+            .map(|compiler| project.attempt(&format!("{compiler} {arguments}")));
+        assert_eq!(
+            (got.code, got.stdout, got.stderr),
+            (want.code, want.stdout, want.stderr),
+            "{arguments}"
+        );
     }
 }
 
@@ -55,7 +70,8 @@ fn added_flags_draw_no_warning() {
 
 #[test]
 fn depfiles_name_only_real_files() {
-    let project = Project::new("--- a.cpp\n#include <utility>\n#include <enzyme/enzyme>\nint main() {}");
+    let project =
+        Project::new("--- a.cpp\n#include <utility>\n#include <enzyme/enzyme>\nint main() {}");
     let output = project.run("enzyme-c++ -MD -c a.cpp -o b.o; head -c 10 b.d; ls $(sed 's/b.o://; s/\\\\//' b.d) >/dev/null");
     assert_eq!(output.stdout, "b.o: a.cpp");
 }
@@ -63,7 +79,13 @@ fn depfiles_name_only_real_files() {
 #[test]
 fn side_files_and_unusual_pipelines_work() {
     let project = Project::new(CUBE);
-    for flags in ["-g -gsplit-dwarf -fstack-usage -ftime-trace -MMD", "-save-temps", "-fno-integrated-as", "-fno-pic -no-pie", "-g3 -Os"] {
+    for flags in [
+        "-g -gsplit-dwarf -fstack-usage -ftime-trace -MMD",
+        "-save-temps",
+        "-fno-integrated-as",
+        "-fno-pic -no-pie",
+        "-g3 -Os",
+    ] {
         let output = project.run(&format!(
             "enzyme-cc -O2 {flags} -c main.c f.c g.c; before=$(cat *.dwo *.su *.json *.d | cksum || true)
             enzyme-cc {flags} main.o f.o g.o -o app; ./app; readelf -S app
@@ -107,8 +129,14 @@ fn awkward_paths_and_response_files_work() {
 #[test]
 fn bad_options_are_named() {
     let project = Project::new(CUBE);
-    project.refuse("enzyme-cc --enzyme-explian -c f.c", &["unknown option --enzyme-explian", "explain"]);
-    project.refuse("ENZYME_FLAGS=--enzyme-cache-size=lots enzyme-cc -c f.c", &["ENZYME_FLAGS", "needs a size"]);
+    project.refuse(
+        "enzyme-cc --enzyme-explian -c f.c",
+        &["unknown option --enzyme-explian", "explain"],
+    );
+    project.refuse(
+        "ENZYME_FLAGS=--enzyme-cache-size=lots enzyme-cc -c f.c",
+        &["ENZYME_FLAGS", "needs a size"],
+    );
     project.refuse("enzyme-cc --enzyme-llvm=/ -c f.c", &["/ is not the prefix"]);
 }
 
@@ -126,5 +154,9 @@ fn a_signal_reaches_the_compiler_and_ends_the_wrapper() {
         "mkfifo slow.c; enzyme-cc -c slow.c & wrapper=$!
         exec 3> slow.c; kill -TERM $wrapper; wait $wrapper || echo $?; ls",
     );
-    assert!(output.stdout.starts_with("143\n") && !output.stdout.contains("slow.o"), "{}", output.stdout);
+    assert!(
+        output.stdout.starts_with("143\n") && !output.stdout.contains("slow.o"),
+        "{}",
+        output.stdout
+    );
 }

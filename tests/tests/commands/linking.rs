@@ -22,7 +22,9 @@ fn every_linker_takes_every_kind_of_input() {
             "main.o -L. -lscript",
             "-static main.o libf.a libg.a",
         ] {
-            let output = project.run(&format!("enzyme-cc -fuse-ld={linker} {inputs} -o app; ./app; readelf -SW app; ls tmp >&2"));
+            let output = project.run(&format!(
+                "enzyme-cc -fuse-ld={linker} {inputs} -o app; ./app; readelf -SW app; ls tmp >&2"
+            ));
             assert!(!has_bitcode(&output.stdout));
             assert_eq!(output.stderr, "", "{linker} {inputs}");
         }
@@ -35,7 +37,10 @@ fn the_users_linker_is_the_one_that_runs() {
     project.write("tools/ld", "#!/bin/sh\necho mine; exec ld \"$@\"");
     project.run("chmod +x tools/ld");
     for choice in ["-Btools", "--ld-path=tools/ld"] {
-        assert_eq!(project.run(&format!("enzyme-cc {choice} main.c f.c g.c; ./a.out")).stdout, "mine\n");
+        assert_eq!(
+            project.run(&format!("enzyme-cc {choice} main.c f.c g.c; ./a.out")).stdout,
+            "mine\n"
+        );
     }
     project.refuse("enzyme-cc -fuse-ld=nonesuch plain.c", &["invalid linker name"]);
 }
@@ -58,17 +63,24 @@ fn the_derivative_is_of_the_definition_that_the_linker_chooses() {
     ] {
         // The plain function is the oracle.
         project.write("oracle.c", "#include <stdlib.h>\ndouble f(double);\n__attribute__((destructor)) void oracle(void) { if (f(3) != (SLOPE == 5 ? 15 : 27)) abort(); }");
-        project.run(&format!("enzyme-cc -fuse-ld={linker} -DSLOPE={slope} main.c oracle.c {inputs}; ./a.out"));
+        project.run(&format!(
+            "enzyme-cc -fuse-ld={linker} -DSLOPE={slope} main.c oracle.c {inputs}; ./a.out"
+        ));
     }
 }
 
 #[test]
 fn wrap_and_defsym_apply_to_derivatives() {
     let project = Project::new(CUBE);
-    project.write("wrap.c", "double __real_g(double);\ndouble __wrap_g(double x) { return 2 * __real_g(x); }");
+    project.write(
+        "wrap.c",
+        "double __real_g(double);\ndouble __wrap_g(double x) { return 2 * __real_g(x); }",
+    );
     project.write("other.c", "double other(double x) { return x; }");
     for linker in ["bfd", "lld"] {
-        project.run(&format!("enzyme-cc -fuse-ld={linker} -DSLOPE=54 main.c f.c g.c wrap.c -Wl,--wrap,g; ./a.out"));
+        project.run(&format!(
+            "enzyme-cc -fuse-ld={linker} -DSLOPE=54 main.c f.c g.c wrap.c -Wl,--wrap,g; ./a.out"
+        ));
         project.run(&format!("enzyme-cc -fuse-ld={linker} -DSLOPE=6 main.c f.c other.c -Xlinker --defsym=g=other; ./a.out"));
     }
 }
@@ -82,7 +94,10 @@ fn a_relocatable_link_defers_its_requests() {
             enzyme-cc all.o; ./a.out; ar rc all.a all.o; enzyme-cc all.a; ./a.out"
         ));
     }
-    project.refuse("gcc -c linear.c; ld -r main.o f.o linear.o -o mixed.o; enzyme-cc mixed.o", &["cannot differentiate 'g'", "mixed.o has no bitcode"]);
+    project.refuse(
+        "gcc -c linear.c; ld -r main.o f.o linear.o -o mixed.o; enzyme-cc mixed.o",
+        &["cannot differentiate 'g'", "mixed.o has no bitcode"],
+    );
     project.refuse(
         "echo 'int stray;' | gcc -xc -c - -o stray.o; ld -r main.o stray.o -o mixed.o; enzyme-cc mixed.o f.o g.o",
         &["mixed.o must be compiled again", "such as 'stray'"],
@@ -92,7 +107,12 @@ fn a_relocatable_link_defers_its_requests() {
 #[test]
 fn the_users_own_lto_works() {
     let project = Project::new(CUBE);
-    for flags in ["-flto -fuse-ld=lld", "-flto=thin -fuse-ld=lld", "-flto -ffat-lto-objects -fuse-ld=lld", "-flto"] {
+    for flags in [
+        "-flto -fuse-ld=lld",
+        "-flto=thin -fuse-ld=lld",
+        "-flto -ffat-lto-objects -fuse-ld=lld",
+        "-flto",
+    ] {
         let output = project.run(&format!(
             "enzyme-cc -O2 -w {flags} -c main.c f.c g.c; rm -f libg.a; llvm-ar-22 rc libg.a g.o
             enzyme-cc -O2 {flags} main.o f.o libg.a -o app; ./app; readelf -SW app"
@@ -120,7 +140,12 @@ fn a_rule_counts_in_a_member_that_the_linker_leaves_out() {
 fn a_request_in_a_member_that_is_left_out_is_ignored() {
     let project = Project::new(CUBE);
     project.write("unused.c", "#include \"check.h\"\ndouble nowhere(double);\ndouble unused(void) { return __enzyme_autodiff(nowhere, 1.0); }");
-    assert_eq!(project.run("enzyme-cc -c unused.c; ar rc lib.a unused.o; enzyme-cc plain.c lib.a; ./a.out").stdout, "plain\n");
+    assert_eq!(
+        project
+            .run("enzyme-cc -c unused.c; ar rc lib.a unused.o; enzyme-cc plain.c lib.a; ./a.out")
+            .stdout,
+        "plain\n"
+    );
 }
 
 #[test]
@@ -128,10 +153,18 @@ fn a_failed_link_names_the_file_and_leaves_nothing() {
     let project = Project::new(CUBE);
     project.refuse(
         "gcc -c g.c; ar rc libg.a g.o; touch app; enzyme-cc -g main.c f.c libg.a -o app",
-        &["f.c:2: error: cannot differentiate 'g': libg.a(g.o) has no bitcode", "requested in 'main' at main.c:6", "'f' at f.c:2", "help:"],
+        &[
+            "f.c:2: error: cannot differentiate 'g': libg.a(g.o) has no bitcode",
+            "requested in 'main' at main.c:6",
+            "'f' at f.c:2",
+            "help:",
+        ],
     );
     assert_eq!(project.run("ls tmp; ls app || true").stdout, "");
-    project.refuse("echo 'int nowhere(void); int main(void) { return nowhere(); }' | enzyme-cc -xc -", &["undefined reference to `nowhere'"]);
+    project.refuse(
+        "echo 'int nowhere(void); int main(void) { return nowhere(); }' | enzyme-cc -xc -",
+        &["undefined reference to `nowhere'"],
+    );
 }
 
 #[test]

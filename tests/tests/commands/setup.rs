@@ -14,10 +14,14 @@ fn before_setup_what_needs_enzyme_fails_and_names_setup() {
         "#include <enzyme/enzyme>",
     ] {
         project.write("needs.cpp", source);
-        project.refuse(&format!("{NOT_SET_UP}; enzyme-c++ -c needs.cpp"), &["uses enzyme", "run `cargo enzyme setup`"]);
+        project.refuse(
+            &format!("{NOT_SET_UP}; enzyme-c++ -c needs.cpp"),
+            &["uses enzyme", "run `cargo enzyme setup`"],
+        );
         assert!(!project.path("needs.o").exists());
     }
-    project.write("comment.c", "/* Not enzyme_inactive. */ // nor __enzyme_register_gradient\nint x;");
+    project
+        .write("comment.c", "/* Not enzyme_inactive. */ // nor __enzyme_register_gradient\nint x;");
     project.refuse(
         &format!("{NOT_SET_UP}; enzyme-cc -c main.c f.c g.c comment.c; enzyme-cc main.o f.o g.o"),
         &["this program asks for derivatives", "run `cargo enzyme setup`"],
@@ -28,18 +32,31 @@ fn before_setup_what_needs_enzyme_fails_and_names_setup() {
 #[test]
 fn doctor_says_what_is_there_and_what_to_run() {
     let project = Project::new("");
-    assert_in_order(&project.run("cargo-enzyme enzyme doctor").stdout, &["ok       clang", "ok       a test derivative: right"]);
-    let outcome = project.refuse(&format!("{NOT_SET_UP}; cargo-enzyme doctor"), &["cargo enzyme setup"]);
+    assert_in_order(
+        &project.run("cargo-enzyme enzyme doctor").stdout,
+        &["ok       clang", "ok       a test derivative: right"],
+    );
+    let outcome =
+        project.refuse(&format!("{NOT_SET_UP}; cargo-enzyme doctor"), &["cargo enzyme setup"]);
     assert_in_order(&outcome.stdout, &["missing  Enzyme"]);
-    project.refuse(&format!("{NOT_SET_UP}; PATH= $(which cargo-enzyme) doctor"), &["apt-get install clang-22 lld-22"]);
+    project.refuse(
+        &format!("{NOT_SET_UP}; PATH= $(which cargo-enzyme) doctor"),
+        &["apt-get install clang-22 lld-22"],
+    );
 }
 
 #[test]
 fn setup_refuses_a_source_that_is_not_the_pinned_one() {
     let project = Project::new("");
     project.write("cargo/registry/cache/any/diffsl-0.12.6.crate", "something else");
-    project.refuse(&format!("{NOT_SET_UP}; CARGO_HOME=$PWD/cargo cargo-enzyme setup"), &["has the SHA-256 digest"]);
-    project.refuse(&format!("{NOT_SET_UP}; cargo-enzyme setup --source tmp"), &["does not hold Enzyme's source"]);
+    project.refuse(
+        &format!("{NOT_SET_UP}; CARGO_HOME=$PWD/cargo cargo-enzyme setup"),
+        &["has the SHA-256 digest"],
+    );
+    project.refuse(
+        &format!("{NOT_SET_UP}; cargo-enzyme setup --source tmp"),
+        &["does not hold Enzyme's source"],
+    );
     assert_eq!(project.run("ls home").stdout, "setup.lock\n");
 }
 

@@ -27,7 +27,11 @@ fn a_shared_library_holds_its_derivatives_and_exports_nothing_of_ours() {
             gcc user.c ./libslope.so; ./a.out; gcc -fno-pic -no-pie user.c ./libslope.so; ./a.out
             nm -D libslope.so; readelf -SW libslope.so"
         ));
-        assert!(!output.stdout.contains("enzyme") && !has_bitcode(&output.stdout), "{}", output.stdout);
+        assert!(
+            !output.stdout.contains("enzyme") && !has_bitcode(&output.stdout),
+            "{}",
+            output.stdout
+        );
     }
 }
 
@@ -44,9 +48,18 @@ fn a_function_overridden_at_load_time_stops_the_program() {
 #[test]
 fn a_shared_library_never_keeps_an_unresolved_request() {
     let project = project();
-    project.refuse("enzyme-cc -fPIC -shared slope.c -o lib.so", &["cannot differentiate 'f': nothing in this link defines it"]);
-    project.refuse("enzyme-cc -fPIC -shared grad.c -o lib.so", &["'grad' differentiates whatever its caller passes"]);
-    project.refuse("gcc -fPIC -c slope.c; enzyme-cc -shared slope.o -o lib.so", &["slope.o asks for a derivative"]);
+    project.refuse(
+        "enzyme-cc -fPIC -shared slope.c -o lib.so",
+        &["cannot differentiate 'f': nothing in this link defines it"],
+    );
+    project.refuse(
+        "enzyme-cc -fPIC -shared grad.c -o lib.so",
+        &["'grad' differentiates whatever its caller passes"],
+    );
+    project.refuse(
+        "gcc -fPIC -c slope.c; enzyme-cc -shared slope.o -o lib.so",
+        &["slope.o asks for a derivative"],
+    );
     assert!(!project.path("lib.so").exists());
 }
 

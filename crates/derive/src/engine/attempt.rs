@@ -57,8 +57,12 @@ impl Finding {
         Self {
             problem: problem.within(chains.to(instruction)),
             remedy: Remedy::None,
-            instruction: instruction.metadata(NUMBER).and_then(|node| node.node_operand(0)?.as_integer()?.try_into().ok()),
-            callee: instruction.callee().map(|callee| names::unqualified(&callee.name()).to_owned()),
+            instruction: instruction
+                .metadata(NUMBER)
+                .and_then(|node| node.node_operand(0)?.as_integer()?.try_into().ok()),
+            callee: instruction
+                .callee()
+                .map(|callee| names::unqualified(&callee.name()).to_owned()),
         }
     }
 }
@@ -88,7 +92,12 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn first(prepared: &Prepared) -> Self {
-        Self { strong_zero: prepared.needs_strong_zero, runtime_activity: false, local_types: false, type_limits: prepared.needs_memory_types.into() }
+        Self {
+            strong_zero: prepared.needs_strong_zero,
+            runtime_activity: false,
+            local_types: false,
+            type_limits: prepared.needs_memory_types.into(),
+        }
     }
 
     /// The next attempt, if one of `remedies` is still untried.
@@ -98,7 +107,9 @@ impl Attempt {
             match remedy {
                 Remedy::RuntimeActivity => next.runtime_activity = true,
                 Remedy::LocalTypes => next.local_types = true,
-                Remedy::MoreTypes => next.type_limits = (self.type_limits + 1).min(TYPE_LIMITS.len() - 1),
+                Remedy::MoreTypes => {
+                    next.type_limits = (self.type_limits + 1).min(TYPE_LIMITS.len() - 1)
+                }
                 Remedy::None => {}
             }
         }
@@ -107,7 +118,10 @@ impl Attempt {
 
     pub fn notes(self) -> impl Iterator<Item = String> {
         [
-            (self.runtime_activity, "checks activity at run time, since a pointer may be to constant or to active data"),
+            (
+                self.runtime_activity,
+                "checks activity at run time, since a pointer may be to constant or to active data",
+            ),
             (self.strong_zero, "treats zero times an infinite slope as zero"),
             (self.type_limits > 0, "needed a deeper type analysis"),
         ]
@@ -127,40 +141,80 @@ impl Attempt {
     }
 
     fn add_markers(self, module: Module) {
-        let wanted = [(self.strong_zero, "strong_zero"), (self.runtime_activity, "runtime_activity")];
-        for request in Request::all(module).into_iter().filter(|request| !matches!(request.mode, Mode::Batch | Mode::Other)) {
-            let Some(Ok(parsed)) = request.function().map(|function| request.arguments(&Signature::of(function))) else { continue };
-            let (builder, mut arguments) = (Builder::before(request.call), request.numbered_arguments());
-            let markers = wanted.iter().filter(|(is_wanted, _)| *is_wanted).map(|(_, name)| (marker_argument(&builder, module, name, Type::pointer()), None));
+        let wanted =
+            [(self.strong_zero, "strong_zero"), (self.runtime_activity, "runtime_activity")];
+        for request in Request::all(module)
+            .into_iter()
+            .filter(|request| !matches!(request.mode, Mode::Batch | Mode::Other))
+        {
+            let Some(Ok(parsed)) =
+                request.function().map(|function| request.arguments(&Signature::of(function)))
+            else {
+                continue;
+            };
+            let (builder, mut arguments) =
+                (Builder::before(request.call), request.numbered_arguments());
+            let markers = wanted
+                .iter()
+                .filter(|(is_wanted, _)| *is_wanted)
+                .map(|(_, name)| (marker_argument(&builder, module, name, Type::pointer()), None));
             arguments.splice(parsed.first..parsed.first, markers);
             request.with_arguments(&arguments);
         }
     }
 
-    pub fn run(self, slice: &Slice, prepared: &Prepared, limits: Limits, settings: &Settings) -> Result<Outcome> {
+    pub fn run(
+        self,
+        slice: &Slice,
+        prepared: &Prepared,
+        limits: Limits,
+        settings: &Settings,
+    ) -> Result<Outcome> {
         // Enzyme often exits or crashes after a report, so each is written down at once.
         let mut journal = tempfile::tempfile()?;
         let result = enzyme_process::isolate(limits, || {
-            self.run_here(slice, prepared, settings, &journal).map(ByteBuf::from).map_err(|error| format!("{error:#}"))
+            self.run_here(slice, prepared, settings, &journal)
+                .map(ByteBuf::from)
+                .map_err(|error| format!("{error:#}"))
         })?;
         let mut written = Vec::new();
         journal.rewind()?;
         journal.read_to_end(&mut written)?;
         let mut rest = written.as_slice();
-        let mut findings: Vec<Finding> = std::iter::from_fn(|| postcard::take_from_bytes(rest).ok().map(|(finding, after)| (rest = after, finding).1)).collect();
+        let mut findings: Vec<Finding> = std::iter::from_fn(|| {
+            postcard::take_from_bytes(rest).ok().map(|(finding, after)| (rest = after, finding).1)
+        })
+        .collect();
         // Enzyme reports a callee with no derivative at the call, and again at the request.
-        let is_placed = |finding: &Finding| finding.instruction.is_some() && finding.problem.chain.len() > 1;
-        let placed: Vec<_> = findings.iter().filter(|finding| is_placed(finding)).map(|finding| finding.problem.message.clone()).collect();
+        let is_placed =
+            |finding: &Finding| finding.instruction.is_some() && finding.problem.chain.len() > 1;
+        let placed: Vec<_> = findings
+            .iter()
+            .filter(|finding| is_placed(finding))
+            .map(|finding| finding.problem.message.clone())
+            .collect();
         findings.retain(|finding| is_placed(finding) || !placed.contains(&finding.problem.message));
         let failure = match result {
             Ok(Ok(bitcode)) => return Ok(Outcome { bitcode: Some(bitcode), findings }),
             Ok(Err(message)) => Finding::nowhere(Problem::new(message), Remedy::None),
             Err(failure) => {
                 let function = failure.last_words();
-                let doing = if function.is_empty() { "differentiating".into() } else { format!("differentiating '{}'", diagnosis::source_name(function)) };
-                let problem = Problem::of_failure(&failure, &doing, settings).within(Chains::of(slice.module).to_function(function));
+                let doing = if function.is_empty() {
+                    "differentiating".into()
+                } else {
+                    format!("differentiating '{}'", diagnosis::source_name(function))
+                };
+                let problem = Problem::of_failure(&failure, &doing, settings)
+                    .within(Chains::of(slice.module).to_function(function));
                 // Some of Enzyme's assertions are about types that it has not found.
-                Finding::nowhere(problem, if matches!(failure, Failure::Crashed { .. }) { Remedy::MoreTypes } else { Remedy::None })
+                Finding::nowhere(
+                    problem,
+                    if matches!(failure, Failure::Crashed { .. }) {
+                        Remedy::MoreTypes
+                    } else {
+                        Remedy::None
+                    },
+                )
             }
         };
         if findings.is_empty() {
@@ -169,7 +223,13 @@ impl Attempt {
         Ok(Outcome { bitcode: None, findings })
     }
 
-    fn run_here(self, slice: &Slice, prepared: &Prepared, settings: &Settings, mut journal: &std::fs::File) -> Result<Vec<u8>> {
+    fn run_here(
+        self,
+        slice: &Slice,
+        prepared: &Prepared,
+        settings: &Settings,
+        mut journal: &std::fs::File,
+    ) -> Result<Vec<u8>> {
         let module = slice.module;
         self.add_markers(module);
         slice.machine.simplify(module, "function(unreachableblockelim)")?;
@@ -180,7 +240,10 @@ impl Attempt {
         enzyme::name_function_if_cut_short(module);
         let chains = Chains::of(module);
         enzyme::run(module, "enzyme", |report| {
-            settings.save_temps.iter().for_each(|directory| diagnosis::save_report(&report, module, directory));
+            settings
+                .save_temps
+                .iter()
+                .for_each(|directory| diagnosis::save_report(&report, module, directory));
             let Some(finding) = diagnosis::explain(&report, &chains, slice.program) else { return };
             if finding.remedy == Remedy::RuntimeActivity && self.runtime_activity {
                 return;
@@ -190,7 +253,10 @@ impl Attempt {
                 enzyme_process::abandon();
             }
         })?;
-        module.instructions().into_iter().for_each(|instruction| instruction.remove_metadata(NUMBER));
+        module
+            .instructions()
+            .into_iter()
+            .for_each(|instruction| instruction.remove_metadata(NUMBER));
         prepare::after_enzyme(module, prepared, settings)?;
         module.verify("differentiation")?;
         Ok(module.write())

@@ -32,13 +32,19 @@ pub fn differentiate(slice: &mut Slice, settings: &Settings) -> Result<Vec<Strin
     loop {
         let postponed = nesting::postpone_outer_requests(slice.module)?;
         is_nested |= postponed;
-        let may_stay_parallel = !is_nested && openmp::has_regions(slice.module) && openmp::can_stay_parallel(slice.module);
+        let may_stay_parallel = !is_nested
+            && openmp::has_regions(slice.module)
+            && openmp::can_stay_parallel(slice.module);
         let saved = may_stay_parallel.then(|| (slice.module.write(), engine.notes.len()));
         match (engine.run_level(slice, may_stay_parallel), saved) {
             (Err(refusal), Some((bitcode, notes))) => {
                 slice.module = Module::read(&bitcode)?;
                 engine.notes.truncate(notes);
-engine.notes.extend(refusal.0.first().map(|problem| format!("could not keep OpenMP parallel: {}", problem.message)));
+                engine.notes.extend(
+                    refusal.0.first().map(|problem| {
+                        format!("could not keep OpenMP parallel: {}", problem.message)
+                    }),
+                );
                 engine.run_level(slice, false)?;
             }
             (outcome, _) => outcome?,
@@ -51,7 +57,9 @@ engine.notes.extend(refusal.0.first().map(|problem| format!("could not keep Open
     }
     if let Some(handler) = engine.handler {
         prepare::stop_on_exception(slice.module, &handler);
-        engine.notes.push(format!("stops if an exception is thrown, because of the handler in {handler}"));
+        engine
+            .notes
+            .push(format!("stops if an exception is thrown, because of the handler in {handler}"));
     }
     Ok(engine.notes)
 }
@@ -73,12 +81,24 @@ impl Engine<'_> {
         self.handler = self.handler.take().or(prepared.handler.take());
         let chains = Chains::of(slice.module);
         let instructions = attempt::number_instructions(slice.module);
-        let mut findings: Vec<_> = prepared.obstacles.drain(..).map(|(at, problem)| Finding::at(at, problem, &chains)).collect();
+        let mut findings: Vec<_> = prepared
+            .obstacles
+            .drain(..)
+            .map(|(at, problem)| Finding::at(at, problem, &chains))
+            .collect();
         let mut attempt = Attempt::first(&prepared);
         let mut stopped = Vec::new();
         loop {
-            let limits = Limits { time: self.settings.limits.time.map(|limit| limit.saturating_sub(self.started.elapsed())), ..self.settings.limits };
-            let Outcome { bitcode, findings: found } = attempt.run(slice, &prepared, limits, self.settings)?;
+            let limits = Limits {
+                time: self
+                    .settings
+                    .limits
+                    .time
+                    .map(|limit| limit.saturating_sub(self.started.elapsed())),
+                ..self.settings.limits
+            };
+            let Outcome { bitcode, findings: found } =
+                attempt.run(slice, &prepared, limits, self.settings)?;
             if let Some(next) = attempt.improved(found.iter().map(|finding| finding.remedy)) {
                 attempt = next;
                 continue;
@@ -89,29 +109,61 @@ impl Engine<'_> {
                 self.notes.extend(attempt.notes());
                 return Ok(());
             }
-            self.defer_to_run_time(std::mem::take(&mut findings), slice, &instructions, &mut stopped)?;
+            self.defer_to_run_time(
+                std::mem::take(&mut findings),
+                slice,
+                &instructions,
+                &mut stopped,
+            )?;
         }
     }
 
     /// A problem behind a call through a pointer matters only if that call is made, so the program
     /// stops there. Any other problem, or one behind every possible target, ends the link.
-    fn defer_to_run_time(&mut self, findings: Vec<Finding>, slice: &Slice, instructions: &[Value], stopped: &mut Vec<Finding>) -> Result<(), Refusal> {
-        let is_behind = |finding: &Finding, target: &String| finding.problem.chain.iter().any(|frame| frame.symbol == *target) || finding.callee.as_ref() == Some(target);
-        let is_blocked = |target: &String| findings.iter().chain(&*stopped).any(|finding| is_behind(finding, target));
-        let is_avoidable = |finding: &Finding| {
-            let is_new = finding.instruction.is_some() && stopped.iter().all(|earlier| earlier.instruction != finding.instruction);
-            is_new && slice.guards.iter().any(|targets| targets.iter().any(|target| is_behind(finding, target)) && !targets.iter().all(is_blocked))
+    fn defer_to_run_time(
+        &mut self,
+        findings: Vec<Finding>,
+        slice: &Slice,
+        instructions: &[Value],
+        stopped: &mut Vec<Finding>,
+    ) -> Result<(), Refusal> {
+        let is_behind = |finding: &Finding, target: &String| {
+            finding.problem.chain.iter().any(|frame| frame.symbol == *target)
+                || finding.callee.as_ref() == Some(target)
         };
-        let certain = findings.iter().filter(|finding| finding.remedy != Remedy::RuntimeActivity && !is_avoidable(finding));
+        let is_blocked = |target: &String| {
+            findings.iter().chain(&*stopped).any(|finding| is_behind(finding, target))
+        };
+        let is_avoidable = |finding: &Finding| {
+            let is_new = finding.instruction.is_some()
+                && stopped.iter().all(|earlier| earlier.instruction != finding.instruction);
+            is_new
+                && slice.guards.iter().any(|targets| {
+                    targets.iter().any(|target| is_behind(finding, target))
+                        && !targets.iter().all(is_blocked)
+                })
+        };
+        let certain = findings
+            .iter()
+            .filter(|finding| finding.remedy != Remedy::RuntimeActivity && !is_avoidable(finding));
         Refusal::unless_empty(certain.map(|finding| finding.problem.clone()).collect())?;
         if findings.is_empty() {
             return Err(Problem::new("Enzyme gave no derivative and no reason").into());
         }
         for finding in findings {
-            if let Some(index) = finding.instruction.filter(|_| stopped.iter().all(|earlier| earlier.instruction != finding.instruction)) {
-                let frames = finding.problem.chain.iter().skip_while(|frame| frame.symbol.starts_with(names::SITE_PREFIX));
+            if let Some(index) = finding.instruction.filter(|_| {
+                stopped.iter().all(|earlier| earlier.instruction != finding.instruction)
+            }) {
+                let frames = finding
+                    .problem
+                    .chain
+                    .iter()
+                    .skip_while(|frame| frame.symbol.starts_with(names::SITE_PREFIX));
                 let path: Vec<_> = frames.map(|frame| format!("\n  in {frame}")).collect();
-                runtime::stop_at(instructions[index], &format!("{}{}", finding.problem.message, path.concat()));
+                runtime::stop_at(
+                    instructions[index],
+                    &format!("{}{}", finding.problem.message, path.concat()),
+                );
                 self.notes.push(format!("stops if it gets this far: {}", finding.problem.message));
                 stopped.push(finding);
             }

@@ -12,7 +12,11 @@ const POSTPONED: &str = "enzyme.postponed.";
 fn reaches_request(function: Value, seen: &mut FxHashSet<Value>) -> bool {
     seen.insert(function)
         && function.calls().into_iter().any(|call| {
-            Request::at(call).is_some() || call.operands().into_iter().any(|operand| operand.is_function() && reaches_request(operand, seen))
+            Request::at(call).is_some()
+                || call
+                    .operands()
+                    .into_iter()
+                    .any(|operand| operand.is_function() && reaches_request(operand, seen))
         })
 }
 
@@ -24,15 +28,24 @@ fn reversed(name: &str) -> String {
 /// Hides the requests whose functions make requests. Says whether there were any.
 pub fn postpone_outer_requests(module: Module) -> Result<bool, Refusal> {
     let requests = Request::all(module);
-    let is_outer = |request: &&Request| request.function().is_some_and(|function| reaches_request(function, &mut FxHashSet::default()));
+    let is_outer = |request: &&Request| {
+        request
+            .function()
+            .is_some_and(|function| reaches_request(function, &mut FxHashSet::default()))
+    };
     let outer: Vec<_> = requests.iter().filter(is_outer).collect();
     if !outer.is_empty() && outer.len() == requests.len() {
-        let problem = Problem::new("this function asks for its own derivative, which would need derivatives of every order");
+        let problem = Problem::new(
+            "this function asks for its own derivative, which would need derivatives of every order",
+        );
         return Err(problem.within(Chains::of(module).to(outer[outer.len() - 1].call)).into());
     }
     for request in &outer {
         let callee = request.call.called_value();
-        request.call.set_callee(module.declare(&format!("{POSTPONED}{}", reversed(&callee.name())), callee.value_type()));
+        request.call.set_callee(
+            module
+                .declare(&format!("{POSTPONED}{}", reversed(&callee.name())), callee.value_type()),
+        );
     }
     Ok(!outer.is_empty())
 }

@@ -20,7 +20,9 @@ pub(super) fn kind(function: Value) -> Kind {
     } else if function.has_flag("enzyme_allocator") {
         Kind::Allocates
     } else if function.is_declaration() && !externals::has_rule(function) {
-        KINDS.with_borrow_mut(|kinds| *kinds.entry(function.name()).or_insert_with(|| externals::kind(function)))
+        KINDS.with_borrow_mut(|kinds| {
+            *kinds.entry(function.name()).or_insert_with(|| externals::kind(function))
+        })
     } else {
         Kind::Other
     }
@@ -31,15 +33,22 @@ pub(super) fn entered(call: Value) -> Option<(Value, Vec<Value>)> {
     let (callee, arguments) = (call.callee()?, call.arguments());
     if callee.name() == FORK {
         // An OpenMP region's first two parameters are its thread's numbers.
-        return Some((arguments[2], [&[arguments[1]; 2], &arguments[3..]].concat())).filter(|(body, _)| body.is_function());
+        return Some((arguments[2], [&[arguments[1]; 2], &arguments[3..]].concat()))
+            .filter(|(body, _)| body.is_function());
     }
-    (!callee.is_declaration() && kind(callee) == Kind::Other && !callee.has_flag("enzyme_math")).then_some((callee, arguments))
+    (!callee.is_declaration() && kind(callee) == Kind::Other && !callee.has_flag("enzyme_math"))
+        .then_some((callee, arguments))
 }
 
 pub(super) fn may_write(call: Value, index: usize) -> bool {
     let says = |of: Value| {
-        let writes_arguments = of.attribute(Place::Function, "memory").is_none_or(|effects| effects.number() & 0b10 != 0);
-        !writes_arguments || ["readonly", "readnone"].iter().any(|name| of.attribute(Place::Parameter(index), name).is_some())
+        let writes_arguments = of
+            .attribute(Place::Function, "memory")
+            .is_none_or(|effects| effects.number() & 0b10 != 0);
+        !writes_arguments
+            || ["readonly", "readnone"]
+                .iter()
+                .any(|name| of.attribute(Place::Parameter(index), name).is_some())
     };
     !says(call) && !call.callee().is_some_and(says)
 }
@@ -60,8 +69,15 @@ impl Flow {
         } else if name.starts_with("llvm.va_") {
             let mut list = self.all_of(call.arguments().into_iter().skip(1));
             list.add_target(self.memory.root(call.function(), Owner::Local), None);
-            self.contents(call.operand(0)).targets.into_keys().for_each(|object| self.memory.write(object, EVERYWHERE, &list));
-        } else if name.starts_with("llvm.") && !name.starts_with("llvm.masked.") && !name.starts_with("llvm.x86.") || crate::names::is_hint(&name) {
+            self.contents(call.operand(0))
+                .targets
+                .into_keys()
+                .for_each(|object| self.memory.write(object, EVERYWHERE, &list));
+        } else if name.starts_with("llvm.")
+            && !name.starts_with("llvm.masked.")
+            && !name.starts_with("llvm.x86.")
+            || crate::names::is_hint(&name)
+        {
             result = self.all_of(call.arguments()).shifted(None);
             result.is_active &= !name.contains("__enzyme_ignore_derivatives");
         } else {
@@ -82,7 +98,10 @@ impl Flow {
             self.merge(parameter, &contents);
         }
         if arguments.len() > parameters.len() {
-            let (variadic, extra) = (self.memory.root(function, Owner::Local), self.all_of(arguments[parameters.len()..].to_vec()));
+            let (variadic, extra) = (
+                self.memory.root(function, Owner::Local),
+                self.all_of(arguments[parameters.len()..].to_vec()),
+            );
             self.memory.write(variadic, EVERYWHERE, &extra);
         }
         self.results.get(&function).cloned().unwrap_or_default()
@@ -94,17 +113,29 @@ impl Flow {
         let destinations = self.contents(call.operand(0)).targets;
         for (source, from) in self.contents(call.operand(1)).targets {
             let range = span(from, bytes);
-            let mut cells: Vec<_> = self.memory.written(source, range).map(|(cell, contents)| (cell, contents.clone())).collect();
-            let floats: Vec<_> = self.memory.floats(source, range).filter(|_| !is_integers).collect();
+            let mut cells: Vec<_> = self
+                .memory
+                .written(source, range)
+                .map(|(cell, contents)| (cell, contents.clone()))
+                .collect();
+            let floats: Vec<_> =
+                self.memory.floats(source, range).filter(|_| !is_integers).collect();
             if !is_integers {
                 cells.push((range, self.memory.initial(source, range, true)));
             } else {
- cells.retain(|(cell, _)| from.is_some() && *cell != EVERYWHERE);
-}
+                cells.retain(|(cell, _)| from.is_some() && *cell != EVERYWHERE);
+            }
             for (&destination, &to) in &destinations {
                 // Copies within one object could move a cell along for ever.
-                let shift = from.zip(to).filter(|_| source != destination && bytes.is_some()).map(|(from, to)| to - from);
-                let moved = |cell: Span| shift.map_or(span(to, bytes), |shift| (cell.0.max(range.0) + shift, cell.1.min(range.1) + shift));
+                let shift = from
+                    .zip(to)
+                    .filter(|_| source != destination && bytes.is_some())
+                    .map(|(from, to)| to - from);
+                let moved = |cell: Span| {
+                    shift.map_or(span(to, bytes), |shift| {
+                        (cell.0.max(range.0) + shift, cell.1.min(range.1) + shift)
+                    })
+                };
                 for (cell, contents) in &cells {
                     self.memory.write(destination, moved(*cell), contents);
                 }
@@ -118,12 +149,19 @@ impl Flow {
     /// The memory that a function without bitcode gets through one argument.
     fn passed(&self, call: Value, index: usize) -> Vec<(ObjectId, Span)> {
         let argument = call.operand(index);
-        let bytes = call.attribute(Place::Parameter(index), "dereferenceable").map(|bytes| bytes.number());
+        let bytes =
+            call.attribute(Place::Parameter(index), "dereferenceable").map(|bytes| bytes.number());
         // For a C++ reference that is the whole object. LLVM also infers a least size for C's.
         let bytes = bytes.filter(|_| call.called_value().name().starts_with("_Z"));
         match self.values.get(&argument) {
-            Some(contents) if argument.ty().is_pointer() => contents.targets.iter().map(|(&object, &offset)| (object, span(offset.filter(|_| bytes.is_some()), bytes))).collect(),
-            _ if argument.is_constant() => self.targets(argument).into_iter().map(|object| (object, EVERYWHERE)).collect(),
+            Some(contents) if argument.ty().is_pointer() => contents
+                .targets
+                .iter()
+                .map(|(&object, &offset)| (object, span(offset.filter(|_| bytes.is_some()), bytes)))
+                .collect(),
+            _ if argument.is_constant() => {
+                self.targets(argument).into_iter().map(|object| (object, EVERYWHERE)).collect()
+            }
             _ => Vec::new(),
         }
     }
@@ -131,16 +169,28 @@ impl Flow {
     /// Whether a derivative can get into a call, by value or through memory.
     pub fn is_given_derivative(&self, call: Value) -> bool {
         let arguments = call.arguments();
-        let passed: Vec<_> = (0..arguments.len()).flat_map(|index| self.passed(call, index)).collect();
-        let holds = |&(object, at): &(ObjectId, Span)| self.memory.owner(object) == Owner::Duplicated || self.memory.is_written_active(object, at);
+        let passed: Vec<_> =
+            (0..arguments.len()).flat_map(|index| self.passed(call, index)).collect();
+        let holds = |&(object, at): &(ObjectId, Span)| {
+            self.memory.owner(object) == Owner::Duplicated
+                || self.memory.is_written_active(object, at)
+        };
         arguments.into_iter().any(|argument| self.is_active(argument))
             || passed.iter().any(holds)
-            || self.memory.reachable(passed.into_iter().flat_map(|(object, at)| self.memory.pointees(object, at))).into_iter().any(|object| self.memory.is_active(object))
+            || self
+                .memory
+                .reachable(
+                    passed.into_iter().flat_map(|(object, at)| self.memory.pointees(object, at)),
+                )
+                .into_iter()
+                .any(|object| self.memory.is_active(object))
     }
 
     fn opaque_call(&mut self, call: Value, kind: Kind) -> Contents {
         let arguments = call.arguments();
-        let given = self.all_of(arguments.iter().copied().filter(|argument| argument.ty().is_pointer())).shifted(None);
+        let given = self
+            .all_of(arguments.iter().copied().filter(|argument| argument.ty().is_pointer()))
+            .shifted(None);
         let is_active = kind == Kind::Other && self.is_given_derivative(call);
         if given.targets.is_empty() && !call.ty().contains(Type::is_pointer) {
             return Contents { is_active, ..Contents::default() };
@@ -155,13 +205,18 @@ impl Flow {
         }
         for index in (0..arguments.len()).filter(|&index| may_write(call, index)) {
             for (object, at) in self.passed(call, index) {
-                if self.memory.owner(object) != Owner::ReadOnly && (kind != Kind::Sink || call.called_value().name().starts_with("_Z")) {
+                if self.memory.owner(object) != Owner::ReadOnly
+                    && (kind != Kind::Sink || call.called_value().name().starts_with("_Z"))
+                {
                     self.memory.write(object, at, &made);
                 }
             }
         }
         if call.ty().contains(Type::is_pointer) {
-            exposed.iter().filter(|_| kind != Kind::Sink).for_each(|&object| _ = made.add_target(object, None));
+            exposed
+                .iter()
+                .filter(|_| kind != Kind::Sink)
+                .for_each(|&object| _ = made.add_target(object, None));
             made.is_active &= !call.ty().is_pointer();
         } else {
             made.targets.clear();

@@ -40,18 +40,28 @@ const STANDARD_SINKS: &str = "basic_string< string:: basic_ostream< ostream:: ba
     __ostream_insert< operator<< endl< flush< __throw_ __glibcxx_assert_fail _Hash_bytes __detail::_Prime_rehash_policy \
     random_device:: type_info:: mutex::";
 
-const RELINKING: [&str; 3] = ["_ZNSt8__detail15_List_node_base", "_ZSt28_Rb_tree_rebalance_for_erase", "_ZSt29_Rb_tree_insert_and_rebalance"];
+const RELINKING: [&str; 3] = [
+    "_ZNSt8__detail15_List_node_base",
+    "_ZSt28_Rb_tree_rebalance_for_erase",
+    "_ZSt29_Rb_tree_insert_and_rebalance",
+];
 
 /// Enzyme must see these as what they are, even in a program that defines its own.
 pub fn memory_kind(name: &str) -> Option<Kind> {
     let is_operator = |operators: &[&str]| {
         let mut rests = operators.iter().filter_map(|operator| name.strip_prefix(operator));
-        rests.any(|rest| rest.is_empty() || rest.starts_with("St11align") || rest.starts_with("RKSt9nothrow"))
+        rests.any(|rest| {
+            rest.is_empty() || rest.starts_with("St11align") || rest.starts_with("RKSt9nothrow")
+        })
     };
-    if ["malloc", "calloc", "realloc", "aligned_alloc", "memalign", "posix_memalign"].contains(&name) || is_operator(&["_Znwm", "_Znam"]) {
+    if ["malloc", "calloc", "realloc", "aligned_alloc", "memalign", "posix_memalign"]
+        .contains(&name)
+        || is_operator(&["_Znwm", "_Znam"])
+    {
         Some(Kind::Allocates)
     } else {
-        (name == "free" || is_operator(&["_ZdlPvm", "_ZdaPvm", "_ZdlPv", "_ZdaPv"])).then_some(Kind::Frees)
+        (name == "free" || is_operator(&["_ZdlPvm", "_ZdaPvm", "_ZdlPv", "_ZdaPv"]))
+            .then_some(Kind::Frees)
     }
 }
 
@@ -68,7 +78,8 @@ pub fn kind(function: Value) -> Kind {
     let name = function.name();
     let plain = name.strip_prefix("__").and_then(|name| name.strip_suffix("_chk")).unwrap_or(&name);
     let plain = plain.strip_suffix("_unlocked").unwrap_or(plain);
-    let is_sink = SINKS.split_whitespace().any(|sink| sink == plain) || SINK_PREFIXES.split_whitespace().any(|prefix| name.starts_with(prefix));
+    let is_sink = SINKS.split_whitespace().any(|sink| sink == plain)
+        || SINK_PREFIXES.split_whitespace().any(|prefix| name.starts_with(prefix));
     match memory_kind(&name) {
         Some(kind) => kind,
         None if RELINKING.iter().any(|prefix| name.starts_with(prefix)) => Kind::Relinks,

@@ -8,8 +8,14 @@ use crate::types::{copies, tags};
 impl Flow {
     fn places(&self, address: Value) -> Vec<(ObjectId, Offset)> {
         match self.values.get(&address) {
-            Some(contents) => contents.targets.iter().map(|(&object, &offset)| (object, offset)).collect(),
-            None => self.targets(address).into_iter().map(|object| (object, address.base_and_offset(self.layout).1)).collect(),
+            Some(contents) => {
+                contents.targets.iter().map(|(&object, &offset)| (object, offset)).collect()
+            }
+            None => self
+                .targets(address)
+                .into_iter()
+                .map(|object| (object, address.base_and_offset(self.layout).1))
+                .collect(),
         }
     }
 
@@ -18,7 +24,9 @@ impl Flow {
         let Some((address, ty)) = access.access() else { return Vec::new() };
         let floats = self.places(address).into_iter().flat_map(|(object, offset)| {
             let at = span(offset, Some(self.layout.size(ty)));
-            self.memory.floats(object, at).map(move |(cell, float)| (object, float, cell == at && at != EVERYWHERE))
+            self.memory
+                .floats(object, at)
+                .map(move |(cell, float)| (object, float, cell == at && at != EVERYWHERE))
         });
         floats.collect()
     }
@@ -28,11 +36,14 @@ impl Flow {
     }
 
     pub fn may_access_derivative(&self, access: Value) -> bool {
-let Some((address, _)) = access.access() else { return false };
+        let Some((address, _)) = access.access() else { return false };
         // A field at a known offset is not an element of an array elsewhere in the object.
         let is_field = self.places(address).iter().all(|(_, offset)| offset.is_some());
-        let is_only_in_array = |object| self.memory.floats(object, EVERYWHERE).all(|(cell, _)| cell == EVERYWHERE);
-        self.floats_under(access).into_iter().any(|(object, ..)| self.memory.is_active(object) && !(is_field && is_only_in_array(object)))
+        let is_only_in_array =
+            |object| self.memory.floats(object, EVERYWHERE).all(|(cell, _)| cell == EVERYWHERE);
+        self.floats_under(access).into_iter().any(|(object, ..)| {
+            self.memory.is_active(object) && !(is_field && is_only_in_array(object))
+        })
     }
 
     /// The type of the number that an integer load or store moves whole, if it moves nothing else.
@@ -40,8 +51,10 @@ let Some((address, _)) = access.access() else { return false };
         let floats = self.floats_under(access);
         let value = if access.ty().is_void() { access.operand(0) } else { access };
         let (_, first, _) = *floats.first()?;
-        let is_only_float = self.targets(value).into_iter().all(|object| self.owner(object) != Owner::Local);
-        (is_only_float && floats.iter().all(|&(_, float, is_exact)| is_exact && float == first)).then_some(first)
+        let is_only_float =
+            self.targets(value).into_iter().all(|object| self.owner(object) != Owner::Local);
+        (is_only_float && floats.iter().all(|&(_, float, is_exact)| is_exact && float == first))
+            .then_some(first)
     }
 
     /// The offset and type of each number in what a copy moves, unless they cannot be told.
@@ -50,23 +63,35 @@ let Some((address, _)) = access.access() else { return false };
         let is_integers = tags::is_integer(copy);
         let mut found = Vec::new();
         let sides = copies::pointers(copy).into_iter().enumerate();
-        for (side, (object, offset)) in sides.flat_map(|(side, pointer)| self.places(pointer).into_iter().map(move |place| (side, place))) {
+        for (side, (object, offset)) in sides.flat_map(|(side, pointer)| {
+            self.places(pointer).into_iter().map(move |place| (side, place))
+        }) {
             let at = span(offset, bytes);
             let floats: Vec<_> = self.memory.floats(object, at).collect();
             // The declared type of the bytes counts for more than a float that may be anywhere.
-            let is_vague = |&(cell, _): &(_, Type)| offset.is_none() || bytes.is_none() || cell == EVERYWHERE;
+            let is_vague =
+                |&(cell, _): &(_, Type)| offset.is_none() || bytes.is_none() || cell == EVERYWHERE;
             if is_integers && floats.iter().all(is_vague) {
                 continue;
             }
             // The caller's data may have numbers that the differentiated code never looks at.
             let covered: u64 = floats.iter().map(|&(_, float)| self.layout.size(float)).sum();
-            let is_unseen = self.owner(object) == Owner::Duplicated && side == 1 && !is_integers && Some(covered) != bytes;
+            let is_unseen = self.owner(object) == Owner::Duplicated
+                && side == 1
+                && !is_integers
+                && Some(covered) != bytes;
             if is_unseen || (floats.iter().any(is_vague) && self.memory.is_active(object)) {
                 return None;
             }
             for (cell, float) in floats.into_iter().filter(|float| !is_vague(float)) {
-                let holds_pointer = self.memory.written(object, cell).any(|(_, contents)| contents.targets.keys().any(|&target| self.needs_shadow(target)));
-                if holds_pointer || cell.0 < at.0 || cell.1 > at.1 || (cell.1 - cell.0).cast_unsigned() != self.layout.size(float) {
+                let holds_pointer = self.memory.written(object, cell).any(|(_, contents)| {
+                    contents.targets.keys().any(|&target| self.needs_shadow(target))
+                });
+                if holds_pointer
+                    || cell.0 < at.0
+                    || cell.1 > at.1
+                    || (cell.1 - cell.0).cast_unsigned() != self.layout.size(float)
+                {
                     return None;
                 }
                 found.push(((cell.0 - at.0).cast_unsigned(), float));
@@ -74,6 +99,9 @@ let Some((address, _)) = access.access() else { return false };
         }
         found.sort_by_key(|&(offset, _)| offset);
         found.dedup();
-        found.windows(2).all(|pair| pair[0].0 + self.layout.size(pair[0].1) <= pair[1].0).then_some(found)
+        found
+            .windows(2)
+            .all(|pair| pair[0].0 + self.layout.size(pair[0].1) <= pair[1].0)
+            .then_some(found)
     }
 }

@@ -62,7 +62,9 @@ impl Contents {
     }
 
     pub fn shifted(mut self, by: Offset) -> Self {
-        self.targets.values_mut().for_each(|offset| *offset = offset.zip(by).map(|(offset, by)| offset.wrapping_add(by)));
+        self.targets.values_mut().for_each(|offset| {
+            *offset = offset.zip(by).map(|(offset, by)| offset.wrapping_add(by))
+        });
         self
     }
 }
@@ -72,7 +74,9 @@ pub type Span = (i64, i64);
 pub const EVERYWHERE: Span = (i64::MIN, i64::MAX);
 
 pub fn span(offset: Offset, bytes: Option<u64>) -> Span {
-    offset.map_or(EVERYWHERE, |start| (start, bytes.map_or(i64::MAX, |bytes| start.saturating_add_unsigned(bytes))))
+    offset.map_or(EVERYWHERE, |start| {
+        (start, bytes.map_or(i64::MAX, |bytes| start.saturating_add_unsigned(bytes)))
+    })
 }
 
 struct Object {
@@ -106,7 +110,14 @@ impl Memory {
     }
 
     fn add(&mut self, owner: Owner, root: Value, depth: u8) -> ObjectId {
-        self.objects.push(Object { owner, root, depth, cells: BTreeMap::new(), children: BTreeMap::new(), floats: BTreeMap::new() });
+        self.objects.push(Object {
+            owner,
+            root,
+            depth,
+            cells: BTreeMap::new(),
+            children: BTreeMap::new(),
+            floats: BTreeMap::new(),
+        });
         self.changed = true;
         self.objects.len() - 1
     }
@@ -154,27 +165,46 @@ impl Memory {
     }
 
     pub fn floats(&self, object: ObjectId, at: Span) -> impl Iterator<Item = (Span, Type)> {
-        self.objects[object].floats.iter().filter(move |(cell, _)| overlap(**cell, at)).map(|(cell, ty)| (*cell, *ty))
+        self.objects[object]
+            .floats
+            .iter()
+            .filter(move |(cell, _)| overlap(**cell, at))
+            .map(|(cell, ty)| (*cell, *ty))
     }
 
     /// The cells that the differentiated code has written.
     pub fn written(&self, object: ObjectId, at: Span) -> impl Iterator<Item = (Span, &Contents)> {
-        self.objects[object].cells.iter().filter(move |(cell, _)| overlap(**cell, at)).map(|(cell, contents)| (*cell, contents))
+        self.objects[object]
+            .cells
+            .iter()
+            .filter(move |(cell, _)| overlap(**cell, at))
+            .map(|(cell, contents)| (*cell, contents))
     }
 
     /// What the bytes held before the request.
     pub fn initial(&mut self, object: ObjectId, at: Span, may_be_pointer: bool) -> Contents {
         let Object { owner, root, depth, .. } = self.objects[object];
-        let mut contents = Contents { is_active: owner == Owner::Duplicated, ..Contents::default() };
-        let is_known = owner == Owner::Local || (root.is_variable() && depth == 0 && !root.value_type().contains(Type::is_pointer));
-        if may_be_pointer && !is_known && !(owner == Owner::ReadOnly && depth == 0 && !root.is_declaration()) {
+        let mut contents =
+            Contents { is_active: owner == Owner::Duplicated, ..Contents::default() };
+        let is_known = owner == Owner::Local
+            || (root.is_variable() && depth == 0 && !root.value_type().contains(Type::is_pointer));
+        if may_be_pointer
+            && !is_known
+            && !(owner == Owner::ReadOnly && depth == 0 && !root.is_declaration())
+        {
             if depth == DEEPEST {
                 contents.add_target(object, None);
             } else if !self.objects[object].children.contains_key(&at) {
-                let child = self.add(if owner == Owner::ReadOnly { Owner::Global } else { owner }, root, depth + 1);
+                let child = self.add(
+                    if owner == Owner::ReadOnly { Owner::Global } else { owner },
+                    root,
+                    depth + 1,
+                );
                 self.objects[object].children.insert(at, child);
             }
-            for (_, &child) in self.objects[object].children.iter().filter(|(cell, _)| overlap(**cell, at)) {
+            for (_, &child) in
+                self.objects[object].children.iter().filter(|(cell, _)| overlap(**cell, at))
+            {
                 contents.add_target(child, Some(0));
             }
         }
@@ -196,8 +226,12 @@ impl Memory {
     }
 
     pub fn pointees(&self, object: ObjectId, at: Span) -> impl Iterator<Item = ObjectId> {
-        let children = self.objects[object].children.iter().filter(move |(cell, _)| overlap(**cell, at));
-        self.written(object, at).flat_map(|(_, cell)| cell.targets.keys()).chain(children.map(|(_, child)| child)).copied()
+        let children =
+            self.objects[object].children.iter().filter(move |(cell, _)| overlap(**cell, at));
+        self.written(object, at)
+            .flat_map(|(_, cell)| cell.targets.keys())
+            .chain(children.map(|(_, child)| child))
+            .copied()
     }
 
     pub fn reachable(&self, from: impl IntoIterator<Item = ObjectId>) -> FxHashSet<ObjectId> {
@@ -216,7 +250,8 @@ impl Memory {
         let is_pointed_to = |object: ObjectId| self.objects[object].depth > 0;
         let holds_floats = |object: ObjectId| !self.objects[object].floats.is_empty();
         let is_written = |object: ObjectId| self.is_active(object);
-        let aliases: Vec<_> = if globals().any(|object| is_pointed_to(object) && is_written(object)) {
+        let aliases: Vec<_> = if globals().any(|object| is_pointed_to(object) && is_written(object))
+        {
             globals().filter(|&object| holds_floats(object)).collect()
         } else if globals().any(is_written) {
             globals().filter(|&object| is_pointed_to(object) && holds_floats(object)).collect()
@@ -236,7 +271,11 @@ impl Memory {
         needed.extend(self.all().filter(|&object| self.is_active(object)));
         loop {
             let leading = self.all().filter(|object| !needed.contains(object));
-            let leading: Vec<_> = leading.filter(|&object| self.pointees(object, EVERYWHERE).any(|pointee| needed.contains(&pointee))).collect();
+            let leading: Vec<_> = leading
+                .filter(|&object| {
+                    self.pointees(object, EVERYWHERE).any(|pointee| needed.contains(&pointee))
+                })
+                .collect();
             if leading.is_empty() {
                 return needed;
             }

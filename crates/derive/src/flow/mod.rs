@@ -46,7 +46,9 @@ pub fn returning_blocks(function: Value) -> FxHashSet<Block> {
     let mut predecessors = FxHashMap::<Block, Vec<Block>>::default();
     let mut pending = Vec::new();
     for block in function.blocks() {
-        successors(block).into_iter().for_each(|successor| predecessors.entry(successor).or_default().push(block));
+        successors(block)
+            .into_iter()
+            .for_each(|successor| predecessors.entry(successor).or_default().push(block));
         pending.extend(block.terminator().is(Opcode::LLVMRet).then_some(block));
     }
     let mut returning = FxHashSet::default();
@@ -85,16 +87,31 @@ impl Flow {
     }
 
     fn start_at(&mut self, request: Request) {
-        let Some(function) = request.function().filter(|function| !function.is_declaration()) else { return };
+        let Some(function) = request.function().filter(|function| !function.is_declaration())
+        else {
+            return;
+        };
         self.enter(function);
         self.roots.insert(function);
-        let bindings = request.arguments(&Signature::of(function)).map(|arguments| arguments.bindings).unwrap_or_default();
+        let bindings = request
+            .arguments(&Signature::of(function))
+            .map(|arguments| arguments.bindings)
+            .unwrap_or_default();
         for (index, parameter) in function.parameters().into_iter().enumerate() {
             // A result in memory has no binding, and neither has anything in a batch request.
-            let is_const = bindings.iter().any(|binding| binding.parameter == index && binding.activity == Activity::Const);
-            let mut contents = Contents { is_active: !is_const && !parameter.ty().is_pointer(), ..Contents::default() };
+            let is_const = bindings
+                .iter()
+                .any(|binding| binding.parameter == index && binding.activity == Activity::Const);
+            let mut contents = Contents {
+                is_active: !is_const && !parameter.ty().is_pointer(),
+                ..Contents::default()
+            };
             if parameter.ty().contains(crate::llvm::Type::is_pointer) {
-                contents.add_target(self.memory.root(parameter, if is_const { Owner::Const } else { Owner::Duplicated }), Some(0));
+                contents.add_target(
+                    self.memory
+                        .root(parameter, if is_const { Owner::Const } else { Owner::Duplicated }),
+                    Some(0),
+                );
             }
             self.merge(parameter, &contents);
         }
@@ -103,7 +120,12 @@ impl Flow {
     fn enter(&mut self, function: Value) {
         self.bodies.entry(function).or_insert_with(|| {
             let returning = returning_blocks(function);
-            function.blocks().into_iter().filter(|block| returning.contains(block)).flat_map(Block::instructions).collect()
+            function
+                .blocks()
+                .into_iter()
+                .filter(|block| returning.contains(block))
+                .flat_map(Block::instructions)
+                .collect()
         });
     }
 
@@ -128,9 +150,16 @@ impl Flow {
 
     pub fn targets(&self, pointer: Value) -> Vec<ObjectId> {
         if pointer.is_constant() {
-            return pointer.mentioned_globals().into_iter().filter_map(|global| self.memory.find(global)).collect();
+            return pointer
+                .mentioned_globals()
+                .into_iter()
+                .filter_map(|global| self.memory.find(global))
+                .collect();
         }
-        self.values.get(&pointer).map(|contents| contents.targets.keys().copied().collect()).unwrap_or_default()
+        self.values
+            .get(&pointer)
+            .map(|contents| contents.targets.keys().copied().collect())
+            .unwrap_or_default()
     }
 
     /// The object that a global, an alloca or an allocation is.
@@ -149,6 +178,7 @@ impl Flow {
 
     /// Whether a value has a derivative, or points to something that needs a shadow.
     pub fn matters(&self, value: Value) -> bool {
-        self.is_active(value) || self.targets(value).into_iter().any(|object| self.needs_shadow(object))
+        self.is_active(value)
+            || self.targets(value).into_iter().any(|object| self.needs_shadow(object))
     }
 }

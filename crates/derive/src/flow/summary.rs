@@ -27,7 +27,9 @@ pub struct Functions {
 impl Flow {
     /// What a call is, if it does not run code of the slice.
     pub fn kind(&self, call: Value) -> Option<Kind> {
-        call.callee().filter(|callee| !callee.is_intrinsic() && calls::entered(call).is_none()).map(calls::kind)
+        call.callee()
+            .filter(|callee| !callee.is_intrinsic() && calls::entered(call).is_none())
+            .map(calls::kind)
     }
 
     fn own_effects(&self, instructions: &[Value]) -> Effects {
@@ -35,25 +37,58 @@ impl Flow {
         for &instruction in instructions {
             let written = match instruction.opcode() {
                 Some(Opcode::LLVMStore) => vec![instruction.operand(1)],
-                Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => vec![instruction.operand(0)],
+                Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => {
+                    vec![instruction.operand(0)]
+                }
                 _ if !instruction.is_call() || calls::entered(instruction).is_some() => Vec::new(),
-                _ if self.kind(instruction) == Some(Kind::Sink) || instruction.called_value().name().starts_with("llvm.lifetime") => Vec::new(),
-                _ => instruction.arguments().into_iter().enumerate().filter(|&(index, _)| may_write(instruction, index)).map(|(_, argument)| argument).collect(),
+                _ if self.kind(instruction) == Some(Kind::Sink)
+                    || instruction.called_value().name().starts_with("llvm.lifetime") =>
+                {
+                    Vec::new()
+                }
+                _ => instruction
+                    .arguments()
+                    .into_iter()
+                    .enumerate()
+                    .filter(|&(index, _)| may_write(instruction, index))
+                    .map(|(_, argument)| argument)
+                    .collect(),
             };
-            effects.written.extend(written.into_iter().flat_map(|address| self.targets(address)).filter(|&object| self.needs_shadow(object)));
-            let mut constants = instruction.operands().into_iter().filter(|operand| operand.is_constant());
+            effects.written.extend(
+                written
+                    .into_iter()
+                    .flat_map(|address| self.targets(address))
+                    .filter(|&object| self.needs_shadow(object)),
+            );
+            let mut constants =
+                instruction.operands().into_iter().filter(|operand| operand.is_constant());
             effects.uses_globals |= constants.any(|constant| self.matters(constant));
             // Memory from an external function is shared like a global, for all that we know.
-            effects.uses_globals |= self.object(instruction).is_some_and(|object| self.owner(object) == Owner::External && self.needs_shadow(object));
+            effects.uses_globals |= self.object(instruction).is_some_and(|object| {
+                self.owner(object) == Owner::External && self.needs_shadow(object)
+            });
             effects.calls_rule |= instruction.callee().is_some_and(externals::has_rule);
         }
         effects
     }
 
     pub fn summarise_functions(&self) -> Functions {
-        let callees = |function: &Value| self.bodies[function].iter().filter_map(|&call| calls::entered(call)).map(|(callee, _)| callee);
-        let mut effects: FxHashMap<_, _> = self.bodies.iter().map(|(&function, body)| (function, self.own_effects(body))).collect();
-        let is_variable_of = |object, function| self.memory.origin(object).is_some_and(|origin| origin.is(Opcode::LLVMAlloca) && origin.function() == function);
+        let callees = |function: &Value| {
+            self.bodies[function]
+                .iter()
+                .filter_map(|&call| calls::entered(call))
+                .map(|(callee, _)| callee)
+        };
+        let mut effects: FxHashMap<_, _> = self
+            .bodies
+            .iter()
+            .map(|(&function, body)| (function, self.own_effects(body)))
+            .collect();
+        let is_variable_of = |object, function| {
+            self.memory.origin(object).is_some_and(|origin| {
+                origin.is(Opcode::LLVMAlloca) && origin.function() == function
+            })
+        };
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for function in self.bodies.keys().rev() {
@@ -69,7 +104,10 @@ impl Flow {
         let is_inert = |function: &Value| {
             // In a recursive function, a variable that is written may be the caller's.
             let below = self.called_from(*function);
-            let is_own = |&object: &ObjectId| !below.contains(function) && below.iter().chain([function]).any(|&owner| is_variable_of(object, owner));
+            let is_own = |&object: &ObjectId| {
+                !below.contains(function)
+                    && below.iter().chain([function]).any(|&owner| is_variable_of(object, owner))
+            };
             let result = self.results.get(function).cloned().unwrap_or_default();
             !self.roots.contains(function)
                 && !externals::has_rule(*function)
@@ -81,7 +119,10 @@ impl Flow {
         };
         Functions {
             inert: self.functions().filter(is_inert).collect(),
-            using_globals: self.functions().filter(|function| effects[function].uses_globals).collect(),
+            using_globals: self
+                .functions()
+                .filter(|function| effects[function].uses_globals)
+                .collect(),
         }
     }
 
@@ -89,20 +130,32 @@ impl Flow {
         let (mut reached, mut pending) = (FxHashSet::default(), vec![function]);
         while let Some(function) = pending.pop() {
             let callees = self.bodies[&function].iter().filter_map(|&call| calls::entered(call));
-            pending.extend(callees.map(|(callee, _)| callee).filter(|&callee| reached.insert(callee)));
+            pending
+                .extend(callees.map(|(callee, _)| callee).filter(|&callee| reached.insert(callee)));
         }
         reached
     }
 
     /// The objects that the caller can reach through its shadows, or through the result.
     pub fn handed_to_caller(&self) -> FxHashSet<ObjectId> {
-        let returned = self.roots.iter().filter_map(|root| self.results.get(root)).flat_map(|result| result.targets.keys().copied());
-        self.memory.reachable(self.memory.all().filter(|&object| self.owner(object) == Owner::Duplicated).chain(returned))
+        let returned = self
+            .roots
+            .iter()
+            .filter_map(|root| self.results.get(root))
+            .flat_map(|result| result.targets.keys().copied());
+        self.memory.reachable(
+            self.memory
+                .all()
+                .filter(|&object| self.owner(object) == Owner::Duplicated)
+                .chain(returned),
+        )
     }
 
     /// The objects that something else than the caller's shadows can keep after the request.
     pub fn kept_elsewhere(&self) -> FxHashSet<ObjectId> {
-        let mut kept = self.memory.reachable(self.memory.all().filter(|&object| self.owner(object).lacks_shadow()));
+        let mut kept = self
+            .memory
+            .reachable(self.memory.all().filter(|&object| self.owner(object).lacks_shadow()));
         // An external function may free a string's buffer. Those that get derivatives do not.
         kept.extend(self.exposed.iter().filter(|&&object| !self.needs_shadow(object)));
         kept
@@ -120,17 +173,27 @@ impl Flow {
 
     /// The globals, or memory reached from them, that hold derivatives.
     pub fn active_globals(&self) -> impl Iterator<Item = ObjectId> {
-        self.memory.all().filter(|&object| self.owner(object) == Owner::Global && self.memory.is_active(object))
+        self.memory
+            .all()
+            .filter(|&object| self.owner(object) == Owner::Global && self.memory.is_active(object))
     }
 
     /// Whether any object that passes `test` holds a pointer.
     pub fn has_pointers_in(&self, test: impl Fn(ObjectId) -> bool) -> bool {
-        self.memory.all().any(|object| test(object) && self.memory.pointees(object, EVERYWHERE).next().is_some())
+        self.memory
+            .all()
+            .any(|object| test(object) && self.memory.pointees(object, EVERYWHERE).next().is_some())
     }
 
     /// The objects without a shadow that some pointer may point to in place of one with a shadow.
     pub fn mixed_with_shadowed(&self) -> FxHashSet<ObjectId> {
-        let mixed = self.values.values().filter(|contents| contents.targets.keys().any(|&object| self.needs_shadow(object)));
-        mixed.flat_map(|contents| contents.targets.keys().copied()).filter(|&object| !self.needs_shadow(object)).collect()
+        let mixed = self
+            .values
+            .values()
+            .filter(|contents| contents.targets.keys().any(|&object| self.needs_shadow(object)));
+        mixed
+            .flat_map(|contents| contents.targets.keys().copied())
+            .filter(|&object| !self.needs_shadow(object))
+            .collect()
     }
 }

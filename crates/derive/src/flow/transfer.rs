@@ -15,7 +15,9 @@ impl Flow {
         let (base, offset) = value.base_and_offset(self.layout);
         for global in value.mentioned_globals().into_iter().filter(|global| global.is_variable()) {
             let is_new = self.memory.find(global).is_none();
-            let object = self.memory.root(global, if global.is_read_only() { Owner::ReadOnly } else { Owner::Global });
+            let object = self
+                .memory
+                .root(global, if global.is_read_only() { Owner::ReadOnly } else { Owner::Global });
             if let Some(initializer) = global.initializer().filter(|_| is_new) {
                 let initial = self.contents(initializer);
                 self.memory.write(object, EVERYWHERE, &initial);
@@ -35,12 +37,17 @@ impl Flow {
         let bytes = self.layout.size(ty);
         let is_plain_integer = tags::is_integer(access);
         // An integer is not followed until it is made a pointer.
-let may_be_pointer = ty.contains(Type::is_pointer) || (bytes >= 8 && ty.contains(Type::is_integer) && !is_plain_integer);
+        let may_be_pointer = ty.contains(Type::is_pointer)
+            || (bytes >= 8 && ty.contains(Type::is_integer) && !is_plain_integer);
         let mut loaded = Contents::default();
         for (object, offset) in self.contents(address).targets {
             loaded.merge(&self.memory.read(object, span(offset, Some(bytes)), may_be_pointer));
         }
-        loaded.is_active &= ty.contains(Type::is_float) || (ty.contains(Type::is_integer) && bytes >= 4 && !is_plain_integer && !tags::is_pointer(access));
+        loaded.is_active &= ty.contains(Type::is_float)
+            || (ty.contains(Type::is_integer)
+                && bytes >= 4
+                && !is_plain_integer
+                && !tags::is_pointer(access));
         if !may_be_pointer {
             loaded.targets.clear();
         }
@@ -58,7 +65,8 @@ let may_be_pointer = ty.contains(Type::is_pointer) || (bytes >= 8 && ty.contains
 
     /// Follows arithmetic back to the pointers that an integer was made from.
     fn as_pointer(&mut self, cast: Value) -> Contents {
-        let (mut pointer, mut seen, mut pending) = (Contents::default(), FxHashSet::default(), vec![cast.operand(0)]);
+        let (mut pointer, mut seen, mut pending) =
+            (Contents::default(), FxHashSet::default(), vec![cast.operand(0)]);
         let mut is_from_pointer = false;
         while let Some(value) = pending.pop() {
             pointer.merge(&self.contents(value));
@@ -67,10 +75,15 @@ let may_be_pointer = ty.contains(Type::is_pointer) || (bytes >= 8 && ty.contains
             } else if value.is(Opcode::LLVMLoad) {
                 for (object, offset) in self.contents(value.operand(0)).targets {
                     let stored = self.memory.read(object, span(offset, Some(8)), true);
-self.merge(value, &Contents { is_active: false, ..stored });
+                    self.merge(value, &Contents { is_active: false, ..stored });
                 }
             } else if value.is_instruction() && !value.is_call() {
-                pending.extend(value.operands().into_iter().filter(|&operand| operand.ty().is_integer() && seen.insert(operand)));
+                pending.extend(
+                    value
+                        .operands()
+                        .into_iter()
+                        .filter(|&operand| operand.ty().is_integer() && seen.insert(operand)),
+                );
             }
         }
         if !is_from_pointer {
@@ -78,14 +91,19 @@ self.merge(value, &Contents { is_active: false, ..stored });
         }
         let pointer = Contents { is_active: false, ..pointer.shifted(None) };
         // The arithmetic must be done on the shadow too.
-        seen.into_iter().chain([cast.operand(0)]).filter(|value| value.is_instruction()).for_each(|value| self.merge(value, &pointer));
+        seen.into_iter()
+            .chain([cast.operand(0)])
+            .filter(|value| value.is_instruction())
+            .for_each(|value| self.merge(value, &pointer));
         pointer
     }
 
     pub(super) fn transfer(&mut self, instruction: Value) {
         use Opcode::*;
         let operand = |index| instruction.operand(index);
-        if let Some((address, ty)) = instruction.access().filter(|(_, ty)| ty.contains(Type::is_float)) {
+        if let Some((address, ty)) =
+            instruction.access().filter(|(_, ty)| ty.contains(Type::is_float))
+        {
             for (object, offset) in self.contents(address).targets {
                 self.memory.note_float(object, span(offset, Some(self.layout.size(ty))), ty);
             }
@@ -99,7 +117,11 @@ self.merge(value, &Contents { is_active: false, ..stored });
                 self.store(operand(0), stored);
                 let loaded = self.load(instruction, operand(0), stored.ty());
                 // Adding an integer to something makes it a counter.
-                if opcode == LLVMAtomicRMW && stored.ty().is_integer() && stored.is_constant() { Contents::default() } else { loaded }
+                if opcode == LLVMAtomicRMW && stored.ty().is_integer() && stored.is_constant() {
+                    Contents::default()
+                } else {
+                    loaded
+                }
             }
             Some(LLVMGetElementPtr) => {
                 let (constant, steps) = instruction.gep_offset(self.layout);
@@ -109,15 +131,23 @@ self.merge(value, &Contents { is_active: false, ..stored });
             Some(LLVMCall | LLVMInvoke) => self.call(instruction),
             Some(LLVMRet) => {
                 let returned = self.all_of(instruction.operands());
-                self.changed |= self.results.entry(instruction.function()).or_default().merge(&returned);
+                self.changed |=
+                    self.results.entry(instruction.function()).or_default().merge(&returned);
                 return;
             }
-            Some(LLVMICmp | LLVMFCmp | LLVMFPToSI | LLVMFPToUI | LLVMSIToFP | LLVMUIToFP | LLVMBr | LLVMSwitch) => return,
+            Some(
+                LLVMICmp | LLVMFCmp | LLVMFPToSI | LLVMFPToUI | LLVMSIToFP | LLVMUIToFP | LLVMBr
+                | LLVMSwitch,
+            ) => return,
             Some(LLVMAdd | LLVMAnd | LLVMOr) => self.all_of(instruction.operands()).shifted(None),
             // The distance between two pointers is not one.
-            Some(LLVMSub | LLVMMul | LLVMShl | LLVMLShr | LLVMAShr | LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem | LLVMTrunc) => {
-                Contents { is_active: self.all_of(instruction.operands()).is_active, ..Contents::default() }
-            }
+            Some(
+                LLVMSub | LLVMMul | LLVMShl | LLVMLShr | LLVMAShr | LLVMSDiv | LLVMUDiv | LLVMSRem
+                | LLVMURem | LLVMTrunc,
+            ) => Contents {
+                is_active: self.all_of(instruction.operands()).is_active,
+                ..Contents::default()
+            },
             _ => self.all_of(instruction.operands()),
         };
         self.merge(instruction, &result);

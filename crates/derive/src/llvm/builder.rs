@@ -38,7 +38,10 @@ impl Builder {
 
     /// After the function's variables.
     pub fn at_start(function: Value) -> Self {
-        let first = function.blocks()[0].instructions().into_iter().find(|instruction| !instruction.is(Opcode::LLVMAlloca));
+        let first = function.blocks()[0]
+            .instructions()
+            .into_iter()
+            .find(|instruction| !instruction.is(Opcode::LLVMAlloca));
         Self::before(first.unwrap_or_else(|| function.blocks()[0].terminator()))
     }
 
@@ -172,6 +175,35 @@ impl Builder {
 
     pub fn insert(&self, aggregate: Value, index: usize, element: Value) -> Value {
         Value(call!(LLVMBuildInsertValue(self.0, aggregate.0, element.0, index as u32, UNNAMED)))
+    }
+
+    pub fn shuffle(&self, left: Value, right: Value, mask: &[Value]) -> Value {
+        Value(call!(LLVMBuildShuffleVector(
+            self.0,
+            left.0,
+            right.0,
+            call!(LLVMConstVector(raw(mask), mask.len() as u32)),
+            UNNAMED
+        )))
+    }
+
+    pub fn negate(&self, number: Value) -> Value {
+        Value(call!(LLVMBuildFNeg(self.0, number.0, UNNAMED)))
+    }
+
+    pub fn invert(&self, bits: Value) -> Value {
+        Value(call!(LLVMBuildNot(self.0, bits.0, UNNAMED)))
+    }
+
+    /// Compares floating-point numbers.
+    pub fn is_less(&self, left: Value, right: Value) -> Value {
+        Value(call!(LLVMBuildFCmp(
+            self.0,
+            llvm_sys::LLVMRealPredicate::LLVMRealOLT,
+            left.0,
+            right.0,
+            UNNAMED
+        )))
     }
 
     pub fn move_memory(&self, to: Value, from: Value, bytes: Value) -> Value {

@@ -54,7 +54,9 @@ impl Location {
             scope.node_operand(PARENT_SCOPE)
         })
         .find(is_subprogram)
-        .and_then(|subprogram| subprogram.node_operand(LINKAGE_NAME).or(subprogram.node_operand(NAME)))
+        .and_then(|subprogram| {
+            subprogram.node_operand(LINKAGE_NAME).or(subprogram.node_operand(NAME))
+        })
         .map_or_else(String::new, Value::metadata_text)
     }
 }
@@ -86,10 +88,11 @@ impl Module {
             if subprogram.is_null() {
                 untracked.push(function);
             } else {
-                let name = call!(LLVMMDStringInContext2(context(), name.as_ptr().cast(), name.len()));
+                let name =
+                    call!(LLVMMDStringInContext2(context(), name.as_ptr().cast(), name.len()));
                 call!(LLVMReplaceMDNodeOperandWith(node(subprogram).0, LINKAGE_NAME as u32, name));
-// Stripping debug information keeps the linkage name only if there is no other.
-call!(LLVMReplaceMDNodeOperandWith(node(subprogram).0, NAME as u32, null_mut()));
+                // Stripping debug information keeps the linkage name only if there is no other.
+                call!(LLVMReplaceMDNodeOperandWith(node(subprogram).0, NAME as u32, null_mut()));
             }
         }
         if untracked.is_empty() {

@@ -24,12 +24,21 @@ impl Value {
     /// The local variables of this function that have a declared type.
     pub fn declared_variables(self) -> Vec<(Value, DebugType)> {
         let records = self.instructions().into_iter().flat_map(|instruction| {
-            list(call!(LLVMGetFirstDbgRecord(instruction.0)), |record| call!(LLVMGetNextDbgRecord(record)))
+            list(call!(LLVMGetFirstDbgRecord(instruction.0)), |record| {
+                call!(LLVMGetNextDbgRecord(record))
+            })
         });
-        let declarations = records.filter(|&record| matches!(call!(LLVMDbgRecordGetKind(record)), LLVMDbgRecordDeclare));
+        let declarations = records
+            .filter(|&record| matches!(call!(LLVMDbgRecordGetKind(record)), LLVMDbgRecordDeclare));
         let typed = |record| {
-            let variable = Self(call!(LLVMMetadataAsValue(context(), call!(LLVMDbgVariableRecordGetVariable(record)))));
-            Some((Self::present(call!(LLVMDbgVariableRecordGetValue(record, 0)))?, DebugType::of(variable.node_operand(TYPE))?))
+            let variable = Self(call!(LLVMMetadataAsValue(
+                context(),
+                call!(LLVMDbgVariableRecordGetVariable(record))
+            )));
+            Some((
+                Self::present(call!(LLVMDbgVariableRecordGetValue(record, 0)))?,
+                DebugType::of(variable.node_operand(TYPE))?,
+            ))
         };
         declarations.filter_map(typed).collect()
     }
@@ -46,7 +55,9 @@ impl DebugType {
         let ty = Self(node?);
         match ty.kind() {
             LLVMDIDerivedTypeMetadataKind if !POINTERS.contains(&ty.tag()) => ty.base(),
-            LLVMDIDerivedTypeMetadataKind | LLVMDIBasicTypeMetadataKind | LLVMDICompositeTypeMetadataKind => Some(ty),
+            LLVMDIDerivedTypeMetadataKind
+            | LLVMDIBasicTypeMetadataKind
+            | LLVMDICompositeTypeMetadataKind => Some(ty),
             _ => None,
         }
     }
@@ -74,8 +85,15 @@ impl DebugType {
     /// Each member's offset and type.
     fn members(self) -> Vec<(u64, Self)> {
         let elements = self.0.node_operand(ELEMENTS).filter(|_| STRUCTURES.contains(&self.tag()));
-        let members = (0..).map_while(|index| elements?.node_operand(index)).map(Self).filter(|member| MEMBERS.contains(&member.tag()));
-        members.filter_map(|member| Some((call!(LLVMDITypeGetOffsetInBits(member.raw())) / 8, member.base()?))).collect()
+        let members = (0..)
+            .map_while(|index| elements?.node_operand(index))
+            .map(Self)
+            .filter(|member| MEMBERS.contains(&member.tag()));
+        members
+            .filter_map(|member| {
+                Some((call!(LLVMDITypeGetOffsetInBits(member.raw())) / 8, member.base()?))
+            })
+            .collect()
     }
 
     /// What the pointer at `offset` in an array of this type points to.
@@ -85,7 +103,10 @@ impl DebugType {
             tag if POINTERS.contains(&tag) => self.base(),
             ARRAY => self.base()?.pointee_at(offset),
             _ => {
-                let holding = self.members().into_iter().filter(|&(start, member)| (start..start + member.bytes()).contains(&offset));
+                let holding = self
+                    .members()
+                    .into_iter()
+                    .filter(|&(start, member)| (start..start + member.bytes()).contains(&offset));
                 holding.into_iter().find_map(|(start, member)| member.pointee_at(offset - start))
             }
         }
@@ -101,7 +122,9 @@ impl DebugType {
             tag if STRUCTURES.contains(&tag) => {
                 let (mut fields, mut end) = (Vec::new(), 0);
                 // Empty bases and bit-fields overlap their neighbours, and hold no numbers of ours.
-                for (start, member) in self.members().into_iter().filter(|(_, member)| member.bytes() > 1) {
+                for (start, member) in
+                    self.members().into_iter().filter(|(_, member)| member.bytes() > 1)
+                {
                     if start >= end {
                         fields.extend([padding(start - end), member.lowered()?]);
                         end = start + member.bytes();
@@ -117,7 +140,10 @@ impl DebugType {
                 match name.as_str() {
                     "float" | "double" | "long double" => Type::float(bytes * 8),
                     _ if name.contains("complex") => Some(Type::float(bytes * 4)?.array(2)),
-                    _ => ["char", "int", "long", "short", "bool", "Bool"].iter().any(|word| name.contains(word)).then(|| Type::integer(bytes as u32 * 8)),
+                    _ => ["char", "int", "long", "short", "bool", "Bool"]
+                        .iter()
+                        .any(|word| name.contains(word))
+                        .then(|| Type::integer(bytes as u32 * 8)),
                 }
             }
             _ => None,

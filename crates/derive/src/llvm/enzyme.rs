@@ -96,7 +96,13 @@ pub fn name_function_if_cut_short(module: Module) {
     }
     MODULE.set(Some(module));
     enzyme_process::set_last_words(|| {
-        let mut functions = MODULE.get().map(Module::defined_functions).unwrap_or_default().into_iter().rev().map(Value::name);
+        let mut functions = MODULE
+            .get()
+            .map(Module::defined_functions)
+            .unwrap_or_default()
+            .into_iter()
+            .rev()
+            .map(Value::name);
         functions.find(|name| name.contains(crate::names::COPY_SUFFIX)).unwrap_or_default()
     });
 }
@@ -108,8 +114,15 @@ pub fn run(module: Module, pipeline: &str, handler: impl FnMut(Report)) -> Resul
     unsafe { *(address_of("CustomErrorHandler") as *mut usize) = on_error as *const () as usize };
     let handler: Box<dyn FnMut(Report) + '_> = Box::new(handler);
     // SAFETY: the handler is dropped below, before anything that it borrows.
-    HANDLER.set(Some(unsafe { std::mem::transmute::<Box<dyn FnMut(Report) + '_>, Handler>(handler) }));
-    let result = outcome(call!(GlueRunPasses(module.0, c_string(pipeline).as_ptr(), std::ptr::null_mut(), false, c"".as_ptr())));
+    HANDLER
+        .set(Some(unsafe { std::mem::transmute::<Box<dyn FnMut(Report) + '_>, Handler>(handler) }));
+    let result = outcome(call!(GlueRunPasses(
+        module.0,
+        c_string(pipeline).as_ptr(),
+        std::ptr::null_mut(),
+        false,
+        c"".as_ptr()
+    )));
     HANDLER.set(None);
     result
 }

@@ -72,9 +72,23 @@ impl Value {
     }
 
     pub fn is_indirect_call(self) -> bool {
-        self.is_call()
-            && self.callee().is_none()
-            && call!(LLVMIsAInlineAsm(self.called_value().0)).is_null()
+        self.is_call() && self.callee().is_none() && self.called_value().assembly().is_none()
+    }
+
+    /// The text and the constraints of inline assembly.
+    pub fn assembly(self) -> Option<(String, String)> {
+        let mut length = 0;
+        (!call!(LLVMIsAInlineAsm(self.0)).is_null()).then(|| {
+            let code =
+                super::text(call!(LLVMGetInlineAsmAsmString(self.0, &raw mut length)), length);
+            (
+                code,
+                super::text(
+                    call!(LLVMGetInlineAsmConstraintString(self.0, &raw mut length)),
+                    length,
+                ),
+            )
+        })
     }
 
     pub fn set_callee(self, function: Value) {
@@ -150,7 +164,8 @@ impl Value {
     }
 
     pub fn fast_math(self) -> Option<u32> {
-        (call!(LLVMCanValueUseFastMathFlags(self.0)) != 0).then(|| call!(LLVMGetFastMathFlags(self.0)))
+        (call!(LLVMCanValueUseFastMathFlags(self.0)) != 0)
+            .then(|| call!(LLVMGetFastMathFlags(self.0)))
     }
 
     /// Passes this instruction's result through `wrap` before any of its present users see it.
@@ -161,7 +176,9 @@ impl Value {
     }
 
     pub fn replace_operand(self, old: Value, new: Value) {
-        for (index, _) in self.operands().into_iter().enumerate().filter(|&(_, operand)| operand == old) {
+        for (index, _) in
+            self.operands().into_iter().enumerate().filter(|&(_, operand)| operand == old)
+        {
             self.set_operand(index, new);
         }
     }
@@ -173,6 +190,13 @@ impl Value {
             Opcode::LLVMStore => Some((self.operand(1), self.operand(0).ty())),
             _ => None,
         }
+    }
+
+    /// The lanes that a shuffle picks. One that does not matter is negative.
+    pub fn mask(self) -> Vec<i32> {
+        (0..call!(LLVMGetNumMaskElements(self.0)))
+            .map(|lane| call!(LLVMGetMaskValue(self.0, lane)))
+            .collect()
     }
 
     pub fn add_incoming(self, value: Value, from: Block) {

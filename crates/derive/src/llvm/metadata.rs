@@ -3,7 +3,8 @@
 use super::{Value, call, context, text};
 
 fn raw_node(operands: &[Value]) -> llvm_sys::prelude::LLVMMetadataRef {
-    let mut operands: Vec<_> = operands.iter().map(|value| call!(LLVMValueAsMetadata(value.0))).collect();
+    let mut operands: Vec<_> =
+        operands.iter().map(|value| call!(LLVMValueAsMetadata(value.0))).collect();
     call!(LLVMMDNodeInContext2(context(), operands.as_mut_ptr(), operands.len()))
 }
 
@@ -13,7 +14,10 @@ impl Value {
     }
 
     pub fn node_text(text: &str) -> Self {
-        Self(call!(LLVMMetadataAsValue(context(), call!(LLVMMDStringInContext2(context(), text.as_ptr().cast(), text.len())))))
+        Self(call!(LLVMMetadataAsValue(
+            context(),
+            call!(LLVMMDStringInContext2(context(), text.as_ptr().cast(), text.len()))
+        )))
     }
 
     /// Attaches a node of `operands` to an instruction or a global.
@@ -65,4 +69,3 @@ impl Value {
 fn metadata_kind(name: &str) -> u32 {
     call!(LLVMGetMDKindIDInContext(context(), name.as_ptr().cast(), name.len() as u32))
 }
-

@@ -10,10 +10,10 @@ mod debug;
 mod debug_types;
 pub mod enzyme;
 mod instruction;
+mod metadata;
 mod module;
 mod passes;
 pub mod shadow_calls;
-mod metadata;
 mod types;
 mod value;
 
@@ -46,10 +46,24 @@ mod sys {
         pub fn EnzymeRegisterFwdCallHandler(_: *const super::c_char, _: usize);
         pub fn EnzymeGradientUtilsGetWidth(_: usize) -> u64;
         pub fn EnzymeGradientUtilsNewFromOriginal(_: usize, _: LLVMValueRef) -> LLVMValueRef;
-        pub fn EnzymeGradientUtilsInvertPointer(_: usize, _: LLVMValueRef, _: LLVMBuilderRef) -> LLVMValueRef;
-        pub fn EnzymeGradientUtilsLookup(_: usize, _: LLVMValueRef, _: LLVMBuilderRef) -> LLVMValueRef;
+        pub fn EnzymeGradientUtilsInvertPointer(
+            _: usize,
+            _: LLVMValueRef,
+            _: LLVMBuilderRef,
+        ) -> LLVMValueRef;
+        pub fn EnzymeGradientUtilsLookup(
+            _: usize,
+            _: LLVMValueRef,
+            _: LLVMBuilderRef,
+        ) -> LLVMValueRef;
         pub fn EnzymeGradientUtilsIsConstantValue(_: usize, _: LLVMValueRef) -> u8;
-        pub fn GlueRunPasses(module: LLVMModuleRef, pipeline: *const super::c_char, machine: LLVMTargetMachineRef, vectorise: bool, skipped: *const super::c_char) -> LLVMErrorRef;
+        pub fn GlueRunPasses(
+            module: LLVMModuleRef,
+            pipeline: *const super::c_char,
+            machine: LLVMTargetMachineRef,
+            vectorise: bool,
+            skipped: *const super::c_char,
+        ) -> LLVMErrorRef;
         pub fn GlueMaterialize(_: LLVMValueRef) -> LLVMErrorRef;
         pub fn GlueDeleteBody(_: LLVMValueRef);
         pub fn GlueRemoveDeadConstantUsers(_: LLVMValueRef);

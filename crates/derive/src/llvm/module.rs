@@ -142,6 +142,12 @@ impl Module {
         self.global(name).unwrap_or_else(|| self.add(name, ty))
     }
 
+    /// Declares an intrinsic that is overloaded on one type.
+    pub fn intrinsic(self, name: &str, ty: Type) -> Value {
+        let (id, mut ty) = (call!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len())), ty.0);
+        Value(call!(LLVMGetIntrinsicDeclaration(self.0, id, &raw mut ty, 1)))
+    }
+
     pub fn add_private(self, name: &str, contents: Value) -> Value {
         let variable = self.add(name, contents.ty());
         variable.set_initializer(contents);

@@ -14,6 +14,8 @@ pub struct Machine(sys::LLVMTargetMachineRef);
 
 /// These turn typed loads and stores back into copies of bytes.
 const UNTYPING_PASSES: &std::ffi::CStr = c"MemCpyOptPass LoopIdiomRecognizePass";
+/// Their time grows with the square of the size of a tape.
+const QUADRATIC_PASSES: &std::ffi::CStr = c"IPSCCPPass SCCPPass";
 
 impl Machine {
     pub fn of(module: Module) -> Result<Self> {
@@ -47,11 +49,34 @@ impl Machine {
 
     /// Runs a pipeline that leaves loops scalar and rolled, and accesses typed.
     pub fn simplify(self, module: Module, pipeline: &str) -> Result<()> {
-        outcome(call!(GlueRunPasses(module.0, c_string(pipeline).as_ptr(), self.0, false, UNTYPING_PASSES.as_ptr())))
+        outcome(call!(GlueRunPasses(
+            module.0,
+            c_string(pipeline).as_ptr(),
+            self.0,
+            false,
+            UNTYPING_PASSES.as_ptr()
+        )))
     }
 
     pub fn optimise(self, module: Module, pipeline: &str) -> Result<()> {
-        outcome(call!(GlueRunPasses(module.0, c_string(pipeline).as_ptr(), self.0, true, c"".as_ptr())))
+        outcome(call!(GlueRunPasses(
+            module.0,
+            c_string(pipeline).as_ptr(),
+            self.0,
+            true,
+            c"".as_ptr()
+        )))
+    }
+
+    /// For code so large that [`Self::optimise`] would take far longer than it is worth.
+    pub fn optimise_lightly(self, module: Module, pipeline: &str) -> Result<()> {
+        outcome(call!(GlueRunPasses(
+            module.0,
+            c_string(pipeline).as_ptr(),
+            self.0,
+            false,
+            QUADRATIC_PASSES.as_ptr()
+        )))
     }
 
     pub fn object(self, module: Module) -> Result<Vec<u8>> {

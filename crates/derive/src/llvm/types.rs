@@ -41,7 +41,12 @@ impl Type {
     }
 
     pub fn structure(fields: &[Type], is_packed: bool) -> Self {
-        Self(call!(LLVMStructTypeInContext(context(), fields.as_ptr() as _, fields.len() as _, is_packed.into())))
+        Self(call!(LLVMStructTypeInContext(
+            context(),
+            fields.as_ptr() as _,
+            fields.len() as _,
+            is_packed.into()
+        )))
     }
 
     /// Empty for anything but a named struct.

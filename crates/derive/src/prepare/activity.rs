@@ -14,7 +14,8 @@ const OURS: &str = "enzyme-proved";
 /// Marks the store of a pointer whose shadow nothing will ever use.
 pub const HARMLESS_MIX: &str = "enzyme.harmless";
 
-const SYSTEM_LIBRARIES: [&str; 8] = ["libc.", "libm.", "libm-", "libstdc++.", "libc++", "libgcc", "libomp.", "libpthread."];
+const SYSTEM_LIBRARIES: [&str; 8] =
+    ["libc.", "libm.", "libm-", "libstdc++.", "libc++", "libgcc", "libomp.", "libpthread."];
 
 pub fn mark_inactive(function_or_call: Value) {
     if !function_or_call.has_flag("enzyme_inactive") {
@@ -33,35 +34,85 @@ pub fn mark_active(call: Value) {
 }
 
 /// Returns the calls that have no derivative, though Enzyme would not notice.
-pub fn annotate(module: Module, flow: &Flow, functions: &Functions, program: &dyn Program) -> Vec<(Value, Problem)> {
+pub fn annotate(
+    module: Module,
+    flow: &Flow,
+    functions: &Functions,
+    program: &dyn Program,
+) -> Vec<(Value, Problem)> {
     let mixed = flow.mixed_with_shadowed();
     let mut problems = Vec::new();
     functions.inert.iter().copied().for_each(mark_inactive);
     for instruction in flow.instructions() {
         match (instruction.opcode(), flow.kind(instruction)) {
-            
-            (_, Some(Kind::Allocates)) if !flow.matters(instruction) => instruction.set_metadata("enzyme_inactive", &[]),
-_ if !instruction.is_call() && (instruction.ty().is_pointer() || instruction.ty().integer_bits().is_some()) && !flow.matters(instruction) => instruction.set_metadata("enzyme_inactive", &[]),
-            (Some(Opcode::LLVMStore), _) if !flow.matters(instruction.operand(0)) && !flow.targets(instruction.operand(0)).iter().any(|object| mixed.contains(object)) => {
+            (_, Some(Kind::Allocates)) if !flow.matters(instruction) => {
+                instruction.set_metadata("enzyme_inactive", &[])
+            }
+            _ if !instruction.is_call()
+                && (instruction.ty().is_pointer() || instruction.ty().integer_bits().is_some())
+                && !flow.matters(instruction) =>
+            {
+                instruction.set_metadata("enzyme_inactive", &[])
+            }
+            (Some(Opcode::LLVMStore), _)
+                if !flow.matters(instruction.operand(0))
+                    && !flow
+                        .targets(instruction.operand(0))
+                        .iter()
+                        .any(|object| mixed.contains(object)) =>
+            {
                 instruction.set_metadata(HARMLESS_MIX, &[]);
             }
             (_, Some(Kind::Sink)) => mark_inactive(instruction),
-            (_, Some(Kind::Relinks)) if !instruction.arguments().into_iter().any(|argument| flow.matters(argument)) => mark_inactive(instruction),
-            (_, Some(Kind::Other)) if is_unknown(instruction.called_value()) && !flow.is_given_derivative(instruction) => {
-                problems.extend(hidden_use_of_global(instruction, flow, program).map(|problem| (instruction, problem)));
-                if !flow.matters(instruction) || instruction.ty().is_pointer() && flow.targets(instruction).iter().all(|&object| flow.owner(object).lacks_shadow()) {
+            (_, Some(Kind::Relinks))
+                if !instruction.arguments().into_iter().any(|argument| flow.matters(argument)) =>
+            {
+                mark_inactive(instruction)
+            }
+            (_, Some(Kind::Other))
+                if is_unknown(instruction.called_value())
+                    && !flow.is_given_derivative(instruction) =>
+            {
+                problems.extend(
+                    hidden_use_of_global(instruction, flow, program)
+                        .map(|problem| (instruction, problem)),
+                );
+                if !flow.matters(instruction)
+                    || instruction.ty().is_pointer()
+                        && flow
+                            .targets(instruction)
+                            .iter()
+                            .all(|&object| flow.owner(object).lacks_shadow())
+                {
                     mark_inactive(instruction);
                 }
             }
-            _ if instruction.is_call() && instruction.callee().is_none() && flow.is_given_derivative(instruction) && !instruction.ty().is_void() => {
-                let help = "write it in C, or register a custom rule for the function that holds it";
-                problems.push((instruction, Problem::new("cannot differentiate inline assembly").help(help)));
+            _ if instruction.is_call()
+                && instruction.callee().is_none()
+                && flow.is_given_derivative(instruction)
+                && !instruction.ty().is_void() =>
+            {
+                let help =
+                    "write it in C, or register a custom rule for the function that holds it";
+                problems.push((
+                    instruction,
+                    Problem::new("cannot differentiate inline assembly").help(help),
+                ));
                 mark_inactive(instruction);
             }
-            _ if instruction.is_call() && instruction.callee().is_none() => mark_inactive(instruction),
+            _ if instruction.is_call() && instruction.callee().is_none() => {
+                mark_inactive(instruction)
+            }
             // Enzyme takes a call whose arguments are all constant to be constant.
-            _ if instruction.callee().is_some_and(|callee| functions.using_globals.contains(&callee) && !functions.inert.contains(&callee)) => {
-                instruction.add_flag(if flow.matters(instruction) { "enzyme_active" } else { "enzyme_active_inst" });
+            _ if instruction.callee().is_some_and(|callee| {
+                functions.using_globals.contains(&callee) && !functions.inert.contains(&callee)
+            }) =>
+            {
+                instruction.add_flag(if flow.matters(instruction) {
+                    "enzyme_active"
+                } else {
+                    "enzyme_active_inst"
+                });
                 instruction.add_flag(OURS);
             }
             _ => {}
@@ -71,12 +122,17 @@ _ if !instruction.is_call() && (instruction.ty().is_pointer() || instruction.ty(
     // What is left runs only on the way to an abort or an exception.
     let analysed: rustc_hash::FxHashSet<_> = flow.instructions().into_iter().collect();
     for call in flow.functions().flat_map(Value::calls).filter(|call| !analysed.contains(call)) {
-        if call.callee().is_some_and(|callee| !callee.is_intrinsic() && externals::memory_kind(&callee.name()).is_none()) {
+        if call.callee().is_some_and(|callee| {
+            !callee.is_intrinsic() && externals::memory_kind(&callee.name()).is_none()
+        }) {
             mark_inactive(call);
         }
     }
     for function in module.functions().into_iter().filter(|function| function.is_declaration()) {
-        if !function.is_intrinsic() && (names::is_hint(&function.name()) || function.callers().iter().all(|call| call.has_flag("enzyme_inactive"))) {
+        if !function.is_intrinsic()
+            && (names::is_hint(&function.name())
+                || function.callers().iter().all(|call| call.has_flag("enzyme_inactive")))
+        {
             function.add_flag("nofree");
         }
     }
@@ -84,7 +140,9 @@ _ if !instruction.is_call() && (instruction.ty().is_pointer() || instruction.ty(
 }
 
 fn is_unknown(function: Value) -> bool {
-    crate::slice::is_native(function) && !externals::has_rule(function) && !function.name().starts_with("__kmpc_")
+    crate::slice::is_native(function)
+        && !externals::has_rule(function)
+        && !function.name().starts_with("__kmpc_")
 }
 
 /// Optimisation makes new loads and stores, and merges the tags of old ones away.
@@ -95,7 +153,10 @@ fn tag_access(access: Value, flow: &Flow) {
         tags::set(access, ty);
     } else if let Some(float) = flow.float_accessed_as_integer(access) {
         tags::set(access, float);
-    } else if !flow.is_active(value) && flow.targets(value).is_empty() && !flow.overlaps_floats(access) {
+    } else if !flow.is_active(value)
+        && flow.targets(value).is_empty()
+        && !flow.overlaps_floats(access)
+    {
         tags::set(access, Type::integer(64));
     }
 }
@@ -105,14 +166,27 @@ fn hidden_use_of_global(call: Value, flow: &Flow, program: &dyn Program) -> Opti
     let global = flow.active_globals().find_map(|object| flow.origin(object))?;
     let symbol = call.called_value().name();
     let is_system = match program.definition(&symbol) {
-        Definition::Opaque { file, .. } => file.rsplit('/').next().is_some_and(|name| SYSTEM_LIBRARIES.iter().any(|library| name.starts_with(library))),
+        Definition::Opaque { file, .. } => file
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| SYSTEM_LIBRARIES.iter().any(|library| name.starts_with(library))),
         _ => symbol.starts_with("enzyme"),
     };
     let may_call_back = call.arguments().into_iter().any(|argument| argument.is_function());
-    let may_see_it = flow.active_globals().filter_map(|object| flow.origin(object)).any(|global| names::split_qualified(&global.name()).is_none());
+    let may_see_it = flow
+        .active_globals()
+        .filter_map(|object| flow.origin(object))
+        .any(|global| names::split_qualified(&global.name()).is_none());
     (may_call_back || (!is_system && may_see_it)).then(|| {
         let problem = without_bitcode(&symbol, program);
-        Problem { message: format!("{}, and it may use '{}', which holds a derivative", problem.message, names::readable(&global.name())), ..problem }
+        Problem {
+            message: format!(
+                "{}, and it may use '{}', which holds a derivative",
+                problem.message,
+                names::readable(&global.name())
+            ),
+            ..problem
+        }
     })
 }
 

@@ -3,8 +3,8 @@
 //! which gives it a shadow from the run-time support.
 
 use super::shadow_rules::{self, ADOPT};
-use crate::flow::externals::{self, Kind};
 use crate::flow::Flow;
+use crate::flow::externals::{self, Kind};
 use crate::llvm::{Builder, Module, Opcode, Type, Value};
 use crate::request::Request;
 
@@ -31,18 +31,34 @@ impl Plan {
         for instruction in flow.instructions() {
             let is_adopted = match instruction.opcode() {
                 _ if !instruction.ty().is_pointer() || !flow.matters(instruction) => false,
-                Some(Opcode::LLVMLoad) => has_blank_pointers && flow.targets(instruction).into_iter().any(|object| flow.owner(object).lacks_shadow()),
+                Some(Opcode::LLVMLoad) => {
+                    has_blank_pointers
+                        && flow
+                            .targets(instruction)
+                            .into_iter()
+                            .any(|object| flow.owner(object).lacks_shadow())
+                }
                 _ => flow.object(instruction).is_some_and(is_unshadowed),
             };
             plan.results.extend(is_adopted.then_some(instruction));
             if needs_every_shadow(instruction, flow) {
-                let lacks_one = |argument| flow.targets(argument).into_iter().any(|object| !flow.needs_shadow(object)) || (argument.is_constant() && !flow.matters(argument));
-                let arguments = instruction.arguments().into_iter().enumerate().filter(|&(_, argument)| argument.ty().is_pointer() && lacks_one(argument));
+                let lacks_one = |argument| {
+                    flow.targets(argument).into_iter().any(|object| !flow.needs_shadow(object))
+                        || (argument.is_constant() && !flow.matters(argument))
+                };
+                let arguments = instruction
+                    .arguments()
+                    .into_iter()
+                    .enumerate()
+                    .filter(|&(_, argument)| argument.ty().is_pointer() && lacks_one(argument));
                 plan.arguments.extend(arguments.map(|(index, _)| (instruction, index)));
             }
         }
         for function in requests.iter().filter_map(|request| request.function()) {
-            let parameters = function.parameters().into_iter().filter(|&parameter| flow.const_argument(parameter).is_some_and(is_unshadowed));
+            let parameters = function
+                .parameters()
+                .into_iter()
+                .filter(|&parameter| flow.const_argument(parameter).is_some_and(is_unshadowed));
             plan.parameters.extend(parameters.map(|parameter| (function, parameter)));
         }
         plan
@@ -57,7 +73,8 @@ impl Plan {
             instruction.wrap_result(|builder| adopt(builder, instruction, module));
         }
         for &(function, parameter) in &self.parameters {
-            let (users, adopted) = (parameter.users(), adopt(&Builder::at_start(function), parameter, module));
+            let (users, adopted) =
+                (parameter.users(), adopt(&Builder::at_start(function), parameter, module));
             users.into_iter().for_each(|user| user.replace_operand(parameter, adopted));
         }
         self.arguments.len() + self.results.len() + self.parameters.len() > 0
@@ -66,10 +83,15 @@ impl Plan {
 
 /// Enzyme silently passes over a custom rule if a pointer that the function gets has no shadow.
 fn needs_every_shadow(call: Value, flow: &Flow) -> bool {
-    let moves_shadows = |callee: Value| callee.name() == externals::TRANSFER || flow.kind(call) == Some(Kind::Relinks);
+    let moves_shadows = |callee: Value| {
+        callee.name() == externals::TRANSFER || flow.kind(call) == Some(Kind::Relinks)
+    };
     match call.callee() {
         Some(callee) if externals::has_rule(callee) => flow.is_given_derivative(call),
-        Some(callee) if moves_shadows(callee) => call.arguments().into_iter().any(|argument| argument.ty().is_pointer() && flow.matters(argument)),
+        Some(callee) if moves_shadows(callee) => call
+            .arguments()
+            .into_iter()
+            .any(|argument| argument.ty().is_pointer() && flow.matters(argument)),
         _ => false,
     }
 }

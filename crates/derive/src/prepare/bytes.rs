@@ -26,34 +26,55 @@ pub enum Treatment {
 
 pub fn plan(flow: &Flow, functions: &Functions) -> Vec<(Value, Treatment)> {
     let treatment = |instruction: Value| match instruction {
-        store if store.is(Opcode::LLVMStore) && store.operand(0).ty().is_integer() => flow.float_accessed_as_integer(store).map(Treatment::StoreAs),
+        store if store.is(Opcode::LLVMStore) && store.operand(0).ty().is_integer() => {
+            flow.float_accessed_as_integer(store).map(Treatment::StoreAs)
+        }
         atomic if is_counter(atomic, flow) => Some(Treatment::Counter),
-        _ if !copies::is_copy(instruction) && !copies::is_zeroing(instruction) => moves_part_of_a_float(instruction, flow).then_some(Treatment::Refused),
+        _ if !copies::is_copy(instruction) && !copies::is_zeroing(instruction) => {
+            moves_part_of_a_float(instruction, flow).then_some(Treatment::Refused)
+        }
         copy if !flow.matters(copy.operand(0)) => Some(Treatment::Typed(Vec::new())),
         copy if copy.has_flag(copies::REMAINDER) => Some(Treatment::Remainder),
         // What is not known here is left to Enzyme's analysis of memory.
-        zeroing if copies::is_zeroing(zeroing) => flow.floats_in_copy(zeroing).map(Treatment::Typed),
+        zeroing if copies::is_zeroing(zeroing) => {
+            flow.floats_in_copy(zeroing).map(Treatment::Typed)
+        }
         copy => Some(flow.floats_in_copy(copy).map_or(Treatment::Refused, Treatment::Typed)),
     };
-    let instructions = flow.instructions().into_iter().filter(|instruction| !functions.inert.contains(&instruction.function()));
+    let instructions = flow
+        .instructions()
+        .into_iter()
+        .filter(|instruction| !functions.inert.contains(&instruction.function()));
     instructions.filter_map(|instruction| Some((instruction, treatment(instruction)?))).collect()
 }
 
 /// Whether bytes are left whose type only Enzyme's analysis of memory can find.
 pub fn needs_memory_types(flow: &Flow, plan: &[(Value, Treatment)]) -> bool {
-    let treated: rustc_hash::FxHashSet<_> = plan.iter().map(|&(instruction, _)| instruction).collect();
-    flow.instructions().into_iter().filter(|instruction| !treated.contains(instruction)).any(|instruction| match instruction.access() {
-        Some((address, ty)) if instruction.is(Opcode::LLVMStore) => {
-            ty.contains(Type::is_integer) && !tags::is_integer(instruction) && flow.matters(address) && (flow.is_active(instruction.operand(0)) || flow.may_access_derivative(instruction))
-        }
-        _ => instruction.callee().is_some_and(|callee| callee.name().starts_with("llvm.memset")) && flow.matters(instruction.operand(0)),
-    })
+    let treated: rustc_hash::FxHashSet<_> =
+        plan.iter().map(|&(instruction, _)| instruction).collect();
+    flow.instructions().into_iter().filter(|instruction| !treated.contains(instruction)).any(
+        |instruction| match instruction.access() {
+            Some((address, ty)) if instruction.is(Opcode::LLVMStore) => {
+                ty.contains(Type::is_integer)
+                    && !tags::is_integer(instruction)
+                    && flow.matters(address)
+                    && (flow.is_active(instruction.operand(0))
+                        || flow.may_access_derivative(instruction))
+            }
+            _ => {
+                instruction.callee().is_some_and(|callee| callee.name().starts_with("llvm.memset"))
+                    && flow.matters(instruction.operand(0))
+            }
+        },
+    )
 }
 
 fn is_counter(atomic: Value, flow: &Flow) -> bool {
     let is_atomic = atomic.is(Opcode::LLVMAtomicRMW) || atomic.is(Opcode::LLVMAtomicCmpXchg);
     // A loop of exchanges is how a number is updated atomically.
-    is_atomic && atomic.operand(1).ty().integer_bits().is_some() && !atomic.operands().into_iter().any(|operand| flow.is_active(operand))
+    is_atomic
+        && atomic.operand(1).ty().integer_bits().is_some()
+        && !atomic.operands().into_iter().any(|operand| flow.is_active(operand))
 }
 
 /// Returns what cannot be typed.
@@ -63,11 +84,24 @@ pub fn carry_out(plan: Vec<(Value, Treatment)>, module: Module) -> Vec<(Value, P
         match treatment {
             Treatment::Remainder => require_empty(instruction),
             Treatment::Typed(floats) => split(instruction, floats, module),
-            Treatment::StoreAs(float) => instruction.set_operand(0, Builder::before(instruction).cast(Opcode::LLVMBitCast, instruction.operand(0), float)),
+            Treatment::StoreAs(float) => instruction.set_operand(
+                0,
+                Builder::before(instruction).cast(
+                    Opcode::LLVMBitCast,
+                    instruction.operand(0),
+                    float,
+                ),
+            ),
             Treatment::Counter => {
                 instruction.set_metadata("enzyme_inactive", &[]);
                 let bytes = Value::integer(64, module.layout().size(instruction.operand(1).ty()));
-                shadow_rules::call(&Builder::after(instruction), module, REFLECT, Type::void(), &[instruction.operand(0), bytes]);
+                shadow_rules::call(
+                    &Builder::after(instruction),
+                    module,
+                    REFLECT,
+                    Type::void(),
+                    &[instruction.operand(0), bytes],
+                );
             }
             Treatment::Refused => problems.push((instruction, untyped())),
         }
@@ -77,29 +111,51 @@ pub fn carry_out(plan: Vec<(Value, Treatment)>, module: Module) -> Vec<(Value, P
 
 /// As a `swap` of `void *` arguments does, a byte at a time.
 fn moves_part_of_a_float(load: Value, flow: &Flow) -> bool {
-    let is_narrow = load.is(Opcode::LLVMLoad) && load.ty().integer_bits().is_some_and(|bits| bits < 32);
-    is_narrow && tags::name(load).is_none() && flow.may_access_derivative(load) && load.users().iter().any(|user| user.is(Opcode::LLVMStore))
+    let is_narrow =
+        load.is(Opcode::LLVMLoad) && load.ty().integer_bits().is_some_and(|bits| bits < 32);
+    is_narrow
+        && tags::name(load).is_none()
+        && flow.may_access_derivative(load)
+        && load.users().iter().any(|user| user.is(Opcode::LLVMStore))
 }
 
 fn require_empty(copy: Value) {
-    let (bytes, message) = (copy.operand(2), format!("a copy in {} ends part of the way through an element", place(copy)));
-    runtime::stop_if(Builder::before(copy).compare(Predicate::LLVMIntNE, bytes, Value::zero(bytes.ty())), copy, &message);
+    let (bytes, message) = (
+        copy.operand(2),
+        format!("a copy in {} ends part of the way through an element", place(copy)),
+    );
+    runtime::stop_if(
+        Builder::before(copy).compare(Predicate::LLVMIntNE, bytes, Value::zero(bytes.ty())),
+        copy,
+        &message,
+    );
     copy.erase();
 }
 
 fn split(copy: Value, floats: Vec<(u64, Type)>, module: Module) {
-    let ([to, from], builder, is_copy) = (copies::pointers(copy), Builder::before(copy), copies::is_copy(copy));
+    let ([to, from], builder, is_copy) =
+        (copies::pointers(copy), Builder::before(copy), copies::is_copy(copy));
     let bytes = builder.resize(copy.operand(2), Type::integer(64));
     let mirror = |start: u64, length: Value| {
         if length.as_integer() != Some(0) {
-            shadow_rules::call(&builder, module, if is_copy { MIRROR } else { MIRROR_ZEROS }, Type::void(), &[builder.offset(to, start), builder.offset(from, start), length]);
+            shadow_rules::call(
+                &builder,
+                module,
+                if is_copy { MIRROR } else { MIRROR_ZEROS },
+                Type::void(),
+                &[builder.offset(to, start), builder.offset(from, start), length],
+            );
         }
     };
     let mut done = 0;
     for (start, ty) in floats {
         mirror(done, Value::integer(64, start - done));
-        let value = if is_copy { builder.load(ty, builder.offset(from, start)) } else { Value::zero(ty) };
-        for access in [value, builder.store(value, builder.offset(to, start))].into_iter().filter(|access| access.is_instruction()) {
+        let value =
+            if is_copy { builder.load(ty, builder.offset(from, start)) } else { Value::zero(ty) };
+        for access in [value, builder.store(value, builder.offset(to, start))]
+            .into_iter()
+            .filter(|access| access.is_instruction())
+        {
             access.set_alignment(1);
             tags::set(access, ty);
         }

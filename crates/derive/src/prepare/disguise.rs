@@ -7,7 +7,9 @@ use crate::llvm::{Module, Value};
 
 /// Takes a declaration.
 pub fn put_on(function: Value) {
-    let disguise = function.module().declare(&format!("{DISGUISED}{}", function.name()), function.value_type());
+    let disguise = function
+        .module()
+        .declare(&format!("{DISGUISED}{}", function.name()), function.value_type());
     disguise.copy_signature_attributes(function);
     function.replace_uses_with(disguise);
 }

@@ -2,7 +2,7 @@
 //! one, becomes a choice among the functions that it could be. Any other stops the program.
 
 use crate::chain::frames;
-use crate::llvm::{Attribute, Place, Builder, Module, Opcode, Predicate, Type, Value};
+use crate::llvm::{Attribute, Builder, Module, Opcode, Place, Predicate, Type, Value};
 use crate::problem::{Problem, Refusal};
 use crate::request::Request;
 use crate::signature::Signature;
@@ -20,8 +20,15 @@ const CLASS_SIZE: &str = "enzyme-class-size";
 /// A virtual call's target belongs to a class at least as large as the one that it names. The
 /// optimiser overwrites that size with what else it knows.
 pub fn note_class_sizes(module: Module) {
-    for call in super::new_functions(module).into_iter().flat_map(Value::calls).filter(|call| call.is_indirect_call()) {
-        call.add_attribute(Place::Function, Attribute::with_text(CLASS_SIZE, &object_size(call).to_string()));
+    for call in super::new_functions(module)
+        .into_iter()
+        .flat_map(Value::calls)
+        .filter(|call| call.is_indirect_call())
+    {
+        call.add_attribute(
+            Place::Function,
+            Attribute::with_text(CLASS_SIZE, &object_size(call).to_string()),
+        );
     }
 }
 
@@ -75,8 +82,12 @@ impl Choice {
             virtual_slot(self.pointer(), module)
                 .is_some_and(|used| used.is_none_or(|used| used == slot))
         };
-        let class_size = self.call.attribute(Place::Function, CLASS_SIZE).and_then(|size| size.text().parse().ok());
-let is_large_enough = target.object_size == 0 || target.object_size >= class_size.unwrap_or(0);
+        let class_size = self
+            .call
+            .attribute(Place::Function, CLASS_SIZE)
+            .and_then(|size| size.text().parse().ok());
+        let is_large_enough =
+            target.object_size == 0 || target.object_size >= class_size.unwrap_or(0);
         target.signature == *signature
             && target.slot.is_none_or(|slot| is_in_slot(slot) && is_large_enough)
     }
@@ -142,7 +153,9 @@ impl Dispatch {
                 place(choice.call),
                 names.join(", ")
             ));
-            slice.guards.push(targets.keys().map(|symbol| names::unqualified(symbol).to_owned()).collect());
+            slice
+                .guards
+                .push(targets.keys().map(|symbol| names::unqualified(symbol).to_owned()).collect());
             guard(choice, &functions, module);
         }
         Ok(!choices.is_empty())
@@ -172,8 +185,8 @@ fn guard(choice: Choice, targets: &[Value], module: Module) {
         direct.set_operand(position.min(parameters.len()), target);
         direct.copy_signature_attributes(call);
         direct.add_flag(GUARDED);
-// Or the optimiser would merge the calls back into one through a pointer.
-direct.add_flag("nomerge");
+        // Or the optimiser would merge the calls back into one through a pointer.
+        direct.add_flag("nomerge");
         builder.ret(direct);
         builder.move_to_end(next);
     }

@@ -13,7 +13,11 @@ use rustc_hash::FxHashSet;
 /// A call that may throw is not deleted, even where it is said to return.
 pub fn keep_checks(module: Module) {
     for call in module.instructions().into_iter().filter(|instruction| instruction.is_call()) {
-        let Some(callee) = call.callee().filter(|callee| callee.has_flag("noreturn") || call.has_flag("noreturn")) else { continue };
+        let Some(callee) =
+            call.callee().filter(|callee| callee.has_flag("noreturn") || call.has_flag("noreturn"))
+        else {
+            continue;
+        };
         if callee.name() == "llvm.trap" || callee.name() == "llvm.ubsantrap" {
             let abort = module.declare("abort", Type::void().function(&[]));
             abort.remove_flag("nounwind");
@@ -44,15 +48,23 @@ pub fn allow_failure(module: Module) {
 fn has_effects(blocks: Vec<Block>, seen: &mut FxHashSet<Block>) -> bool {
     blocks.into_iter().any(|block| {
         let has_effect = |instruction: Value, seen: &mut _| match instruction.callee() {
-            None => instruction.is_indirect_call() || (instruction.is(Opcode::LLVMStore) && instruction.operand(1).is_constant()),
+            None => {
+                instruction.is_indirect_call()
+                    || (instruction.is(Opcode::LLVMStore) && instruction.operand(1).is_constant())
+            }
             Some(callee) if !callee.is_declaration() => has_effects(callee.blocks(), seen),
             Some(callee) => {
                 let name = callee.name();
-                let is_machinery = ["__cxa_", "llvm.", "_ZSt9terminate", "enzyme.rt."].iter().any(|prefix| name.starts_with(prefix)) || name.contains("basic_string");
+                let is_machinery = ["__cxa_", "llvm.", "_ZSt9terminate", "enzyme.rt."]
+                    .iter()
+                    .any(|prefix| name.starts_with(prefix))
+                    || name.contains("basic_string");
                 !is_machinery && externals::memory_kind(&name) != Some(Kind::Frees)
             }
         };
-        seen.insert(block) && (block.instructions().into_iter().any(|instruction| has_effect(instruction, seen)) || has_effects(block.successors(), seen))
+        seen.insert(block)
+            && (block.instructions().into_iter().any(|instruction| has_effect(instruction, seen))
+                || has_effects(block.successors(), seen))
     })
 }
 
@@ -73,7 +85,9 @@ pub fn remove_handlers(function: Value) {
 
 /// Makes each site stop the program if an exception comes out of it.
 pub fn stop_on_exception(module: Module, handler: &str) {
-    let message = format!("an exception was thrown in differentiated code, which cannot run the handler or destructor in {handler}");
+    let message = format!(
+        "an exception was thrown in differentiated code, which cannot run the handler or destructor in {handler}"
+    );
     let personality = module.declare("__gxx_personality_v0", Type::integer(32).function(&[]));
     for site in sites(module) {
         let name = site.name();
@@ -83,7 +97,8 @@ pub fn stop_on_exception(module: Module, handler: &str) {
         guard.copy_signature_attributes(site);
         guard.copy_attributes(crate::llvm::Place::Function, site, crate::llvm::Place::Function);
         guard.set_personality(personality);
-        let (builder, returned, thrown) = (Builder::at_end(guard.add_block()), guard.add_block(), guard.add_block());
+        let (builder, returned, thrown) =
+            (Builder::at_end(guard.add_block()), guard.add_block(), guard.add_block());
         let result = builder.invoke(site, &guard.parameters(), returned, thrown);
         result.copy_signature_attributes(site);
         site.add_flag("noinline");

@@ -13,20 +13,38 @@ use rustc_hash::FxHashSet;
 /// Leaves only allocators that return the block, and that the analysis can follow.
 pub fn simplify_allocators(module: Module) {
     let (pointer, size) = (Type::pointer(), Type::integer(64));
-    let calls = |name| module.global(name).into_iter().flat_map(Value::callers).map(Value::without_landing_pad).collect::<Vec<_>>();
+    let calls = |name| {
+        module
+            .global(name)
+            .into_iter()
+            .flat_map(Value::callers)
+            .map(Value::without_landing_pad)
+            .collect::<Vec<_>>()
+    };
     for call in calls("realloc") {
         let (builder, old, bytes) = (Builder::before(call), call.operand(0), call.operand(1));
         let new = builder.call(module.declare("malloc", pointer.function(&[size])), &[bytes]);
-        builder.call(runtime::function(module, "transfer", Type::void(), &[pointer, pointer, size]), &[new, old, bytes]);
+        builder.call(
+            runtime::function(module, "transfer", Type::void(), &[pointer, pointer, size]),
+            &[new, old, bytes],
+        );
         builder.call(module.declare("free", Type::void().function(&[pointer])), &[old]);
         call.replace_and_erase(new);
     }
     for call in calls("posix_memalign") {
         let builder = Builder::before(call);
-        let block = builder.call(module.declare("memalign", pointer.function(&[size, size])), &call.arguments()[1..]);
+        let block = builder.call(
+            module.declare("memalign", pointer.function(&[size, size])),
+            &call.arguments()[1..],
+        );
         builder.store(block, call.operand(0));
-        let failed = builder.compare(crate::llvm::Predicate::LLVMIntEQ, block, Value::zero(pointer));
-        call.replace_and_erase(builder.select(failed, Value::integer(32, ENOMEM), Value::integer(32, 0)));
+        let failed =
+            builder.compare(crate::llvm::Predicate::LLVMIntEQ, block, Value::zero(pointer));
+        call.replace_and_erase(builder.select(
+            failed,
+            Value::integer(32, ENOMEM),
+            Value::integer(32, 0),
+        ));
     }
 }
 
@@ -53,71 +71,120 @@ pub struct Plan {
 }
 
 impl Plan {
-pub fn of(flow: &Flow, functions: &Functions, is_reverse: bool) -> Self {
-    let of_kind = |kind| flow.instructions().into_iter().filter(move |&call| flow.kind(call) == Some(kind) && !call.called_value().has_flag("enzyme_allocator"));
-    let is_native = |call: &Value| functions.inert.contains(&call.function());
-    let (allocations, frees): (Vec<_>, Vec<_>) = (of_kind(Kind::Allocates).collect(), of_kind(Kind::Frees).collect());
-    let (handed_over, kept) = (flow.handed_to_caller(), flow.kept_elsewhere());
+    pub fn of(flow: &Flow, functions: &Functions, is_reverse: bool) -> Self {
+        let of_kind = |kind| {
+            flow.instructions().into_iter().filter(move |&call| {
+                flow.kind(call) == Some(kind) && !call.called_value().has_flag("enzyme_allocator")
+            })
+        };
+        let is_native = |call: &Value| functions.inert.contains(&call.function());
+        let (allocations, frees): (Vec<_>, Vec<_>) =
+            (of_kind(Kind::Allocates).collect(), of_kind(Kind::Frees).collect());
+        let (handed_over, kept) = (flow.handed_to_caller(), flow.kept_elsewhere());
 
-    let mut managed: FxHashSet<ObjectId> = handed_over.union(&kept).copied().collect();
-    let is_unfit = |call: &&Value| is_native(call) || ALIGNING.contains(&call.called_value().name().as_str());
-    managed.extend(allocations.iter().filter(is_unfit).filter_map(|&call| flow.object(call)));
-    let must_manage = |free: &Value, managed: &FxHashSet<ObjectId>| {
-        // Enzyme leaks, or frees twice, a constant block that passes between functions.
-        let is_astray = |object| !flow.needs_shadow(object) && flow.origin(object).is_none_or(|origin| !origin.is_call() || origin.function() != free.function());
-        let mut targets = flow.targets(free.operand(0)).into_iter();
-        targets.any(|object| flow.owner(object) != Owner::Local || managed.contains(&object) || is_astray(object))
-    };
-    // One `free` cannot treat two blocks differently.
-    loop {
-        let freed: Vec<_> = frees.iter().filter(|free| must_manage(free, &managed)).flat_map(|free| flow.targets(free.operand(0))).collect();
-        if freed.into_iter().filter(|&object| managed.insert(object)).count() == 0 {
-            break;
+        let mut managed: FxHashSet<ObjectId> = handed_over.union(&kept).copied().collect();
+        let is_unfit = |call: &&Value| {
+            is_native(call) || ALIGNING.contains(&call.called_value().name().as_str())
+        };
+        managed.extend(allocations.iter().filter(is_unfit).filter_map(|&call| flow.object(call)));
+        let must_manage = |free: &Value, managed: &FxHashSet<ObjectId>| {
+            // Enzyme leaks, or frees twice, a constant block that passes between functions.
+            let is_astray = |object| {
+                !flow.needs_shadow(object)
+                    && flow.origin(object).is_none_or(|origin| {
+                        !origin.is_call() || origin.function() != free.function()
+                    })
+            };
+            let mut targets = flow.targets(free.operand(0)).into_iter();
+            targets.any(|object| {
+                flow.owner(object) != Owner::Local || managed.contains(&object) || is_astray(object)
+            })
+        };
+        // One `free` cannot treat two blocks differently.
+        loop {
+            let freed: Vec<_> = frees
+                .iter()
+                .filter(|free| must_manage(free, &managed))
+                .flat_map(|free| flow.targets(free.operand(0)))
+                .collect();
+            if freed.into_iter().filter(|&object| managed.insert(object)).count() == 0 {
+                break;
+            }
+        }
+
+        let allocation = |call: Value| {
+            let object =
+                flow.object(call).filter(|object| managed.contains(object) && !is_native(&call))?;
+            Some(match object {
+                _ if !flow.needs_shadow(object) => (call, Allocation::Constant),
+                _ if kept.contains(&object) && !handed_over.contains(&object) => {
+                    (call, Allocation::Adopted)
+                }
+                _ => (call, Allocation::Shadowed),
+            })
+        };
+        let free = |call: Value| {
+            // The user may still have to read a gradient from the shadow of a block that C code frees.
+            let is_callers = flow
+                .targets(call.operand(0))
+                .into_iter()
+                .any(|object| flow.owner(object) == Owner::Duplicated);
+            let with_shadow = !(is_reverse && is_callers && call.called_value().name() == "free");
+            (
+                call,
+                if flow.matters(call.operand(0)) {
+                    Free::Later { with_shadow }
+                } else {
+                    Free::AtOnce
+                },
+            )
+        };
+        Self {
+            allocations: allocations.into_iter().filter_map(allocation).collect(),
+            frees: frees
+                .into_iter()
+                .filter(|call| !is_native(call) && must_manage(call, &managed))
+                .map(free)
+                .collect(),
         }
     }
 
-    let allocation = |call: Value| {
-        let object = flow.object(call).filter(|object| managed.contains(object) && !is_native(&call))?;
-        Some(match object {
-            _ if !flow.needs_shadow(object) => (call, Allocation::Constant),
-            _ if kept.contains(&object) && !handed_over.contains(&object) => (call, Allocation::Adopted),
-            _ => (call, Allocation::Shadowed),
-        })
-    };
-    let free = |call: Value| {
-        // The user may still have to read a gradient from the shadow of a block that C code frees.
-        let is_callers = flow.targets(call.operand(0)).into_iter().any(|object| flow.owner(object) == Owner::Duplicated);
-        let with_shadow = !(is_reverse && is_callers && call.called_value().name() == "free");
-        (call, if flow.matters(call.operand(0)) { Free::Later { with_shadow } } else { Free::AtOnce })
-    };
-    Self {
-        allocations: allocations.into_iter().filter_map(allocation).collect(),
-        frees: frees.into_iter().filter(|call| !is_native(call) && must_manage(call, &managed)).map(free).collect(),
-    }
-}
-
-/// Says whether there was anything to take over.
-pub fn carry_out(self, module: Module) -> bool {
-    for &(call, ref free) in &self.frees {
-        let (builder, mut arguments) = allocator_arguments(call);
-        if let Free::Later { with_shadow } = *free {
-            arguments.push(Value::integer(64, with_shadow.into()));
+    /// Says whether there was anything to take over.
+    pub fn carry_out(self, module: Module) -> bool {
+        for &(call, ref free) in &self.frees {
+            let (builder, mut arguments) = allocator_arguments(call);
+            if let Free::Later { with_shadow } = *free {
+                arguments.push(Value::integer(64, with_shadow.into()));
+            }
+            shadow_rules::call(
+                &builder,
+                module,
+                if matches!(free, Free::AtOnce) { FREE } else { RELEASE },
+                Type::void(),
+                &arguments,
+            );
+            call.erase();
         }
-        shadow_rules::call(&builder, module, if matches!(free, Free::AtOnce) { FREE } else { RELEASE }, Type::void(), &arguments);
-        call.erase();
+        for &(call, ref allocation) in &self.allocations {
+            let (builder, mut arguments) = allocator_arguments(call);
+            arguments.push(match call.called_value().name().as_str() {
+                "calloc" => builder.arithmetic(Opcode::LLVMMul, arguments[1], arguments[2]),
+                name => arguments[1 + usize::from(ALIGNING.contains(&name))],
+            });
+            let block = shadow_rules::call(&builder, module, ALLOCATE, Type::pointer(), &arguments);
+            if matches!(allocation, Allocation::Shadowed) {
+                mark_active(block)
+            } else {
+                mark_inactive(block)
+            }
+            call.replace_and_erase(if matches!(allocation, Allocation::Adopted) {
+                adopt(&builder, block, module)
+            } else {
+                block
+            });
+        }
+        self.frees.len() + self.allocations.len() > 0
     }
-    for &(call, ref allocation) in &self.allocations {
-        let (builder, mut arguments) = allocator_arguments(call);
-        arguments.push(match call.called_value().name().as_str() {
-            "calloc" => builder.arithmetic(Opcode::LLVMMul, arguments[1], arguments[2]),
-            name => arguments[1 + usize::from(ALIGNING.contains(&name))],
-        });
-        let block = shadow_rules::call(&builder, module, ALLOCATE, Type::pointer(), &arguments);
-        if matches!(allocation, Allocation::Shadowed) { mark_active(block) } else { mark_inactive(block) }
-        call.replace_and_erase(if matches!(allocation, Allocation::Adopted) { adopt(&builder, block, module) } else { block });
-    }
-    self.frees.len() + self.allocations.len() > 0
-}
 }
 
 /// The function, then three words of arguments.
@@ -125,7 +192,11 @@ fn allocator_arguments(call: Value) -> (Builder, Vec<Value>) {
     let (builder, word) = (Builder::before(call), Type::integer(64));
     let mut arguments = vec![call.called_value()];
     for (index, argument) in call.arguments().into_iter().enumerate() {
-        arguments.push(if index > 0 && argument.ty().is_pointer() { builder.cast(Opcode::LLVMPtrToInt, argument, word) } else { argument });
+        arguments.push(if index > 0 && argument.ty().is_pointer() {
+            builder.cast(Opcode::LLVMPtrToInt, argument, word)
+        } else {
+            argument
+        });
     }
     arguments.resize(4, Value::zero(word));
     (builder, arguments)

@@ -29,13 +29,22 @@ fn wanted_rule(instruction: Value) -> Option<(String, Vec<Value>)> {
     let callee = instruction.callee().filter(|callee| callee.is_declaration())?;
     let (name, arguments) = (callee.name(), instruction.arguments());
     match name.strip_prefix("llvm.") {
-        Some(intrinsic) => Some((c_name(intrinsic.split('.').next()?, arguments.first()?.ty())?, arguments)),
-        None => (!has_rule(callee) && !callee.has_flag("enzyme_inactive") && !callee.has_flag("enzyme_math")).then(|| (format!("{RULE_PREFIX}{name}"), arguments)),
+        Some(intrinsic) => {
+            Some((c_name(intrinsic.split('.').next()?, arguments.first()?.ty())?, arguments))
+        }
+        None => (!has_rule(callee)
+            && !callee.has_flag("enzyme_inactive")
+            && !callee.has_flag("enzyme_math"))
+        .then(|| (format!("{RULE_PREFIX}{name}"), arguments)),
     }
 }
 
 /// Links in those of `names` that the rules define, and returns them.
-fn import(module: Module, names: impl Iterator<Item = String>, rules_file: &Path) -> Result<IndexSet<String>> {
+fn import(
+    module: Module,
+    names: impl Iterator<Item = String>,
+    rules_file: &Path,
+) -> Result<IndexSet<String>> {
     let mut names: IndexSet<_> = names.collect();
     if names.is_empty() {
         return Ok(names);
@@ -53,7 +62,9 @@ fn import(module: Module, names: impl Iterator<Item = String>, rules_file: &Path
             module.declare(&rule.name(), rule.value_type());
         }
     }
-    let is_from_library = |function: &Value| crate::slice::is_native(*function) && !function.name().starts_with("enzyme_");
+    let is_from_library = |function: &Value| {
+        crate::slice::is_native(*function) && !function.name().starts_with("enzyme_")
+    };
     rules.functions().into_iter().filter(is_from_library).for_each(super::disguise::put_on);
     module.absorb(rules)?;
     Ok(names)
@@ -68,7 +79,12 @@ pub fn supply_missing(module: Module, rules_file: &Path) -> Result<()> {
     for function in wanted.iter().filter(|function| supplied.contains(&name(function))) {
         let definition = module.declare(&name(function), Type::void());
         for call in function.callers() {
-            let arguments: Vec<_> = call.arguments().into_iter().take(definition.parameters().len()).map(|argument| (argument, None)).collect();
+            let arguments: Vec<_> = call
+                .arguments()
+                .into_iter()
+                .take(definition.parameters().len())
+                .map(|argument| (argument, None))
+                .collect();
             call.redirect(definition, &arguments).copy_signature_attributes(definition);
         }
     }
@@ -80,13 +96,17 @@ pub fn substitute(module: Module, rules_file: &Path) -> Result<Vec<String>> {
     let mut functions = module.defined_functions();
     functions.retain(|function| !function.has_flag("enzyme_inactive"));
     let instructions = functions.into_iter().flat_map(Value::instructions);
-    let mut wanted: Vec<_> = instructions.filter_map(|instruction| Some((instruction, wanted_rule(instruction)?))).collect();
+    let mut wanted: Vec<_> = instructions
+        .filter_map(|instruction| Some((instruction, wanted_rule(instruction)?)))
+        .collect();
     let used = import(module, wanted.iter().map(|(_, (name, _))| name.clone()), rules_file)?;
     wanted.retain(|(_, (name, _))| used.contains(name));
     for (instruction, (name, _)) in wanted {
         // Earlier replacements may have changed the operands.
-        let (instruction, rule) = (instruction.without_landing_pad(), module.declare(&name, Type::void()));
-        let arguments = if instruction.is_call() { instruction.arguments() } else { instruction.operands() };
+        let (instruction, rule) =
+            (instruction.without_landing_pad(), module.declare(&name, Type::void()));
+        let arguments =
+            if instruction.is_call() { instruction.arguments() } else { instruction.operands() };
         if let Some(call) = call_rule(instruction, rule, arguments) {
             call.inline();
         }
@@ -95,7 +115,10 @@ pub fn substitute(module: Module, rules_file: &Path) -> Result<Vec<String>> {
         let name = function.name();
         if let Some(suffix) = name.strip_prefix(CHAIN_PREFIX) {
             // The derivative of a fused multiply-add is the one that `enzyme_chain` should have.
-            function.add_attribute(Place::Function, Attribute::with_text("enzyme_math", &format!("fma{suffix}")));
+            function.add_attribute(
+                Place::Function,
+                Attribute::with_text("enzyme_math", &format!("fma{suffix}")),
+            );
         } else if name.starts_with(INACTIVE_PREFIX) || name.starts_with(HELD_PREFIX) {
             function.add_flag("enzyme_inactive");
             function.add_flag("nofree");
@@ -115,20 +138,32 @@ fn call_rule(instruction: Value, rule: Value, mut arguments: Vec<Value>) -> Opti
         return Some(call);
     }
     // An intrinsic returns a pair where the C function writes through pointers.
-    let pointers = rule.parameters().len().checked_sub(arguments.len()).filter(|_| parts.len() == 2 && instruction.called_value().is_intrinsic())?;
+    let pointers = rule
+        .parameters()
+        .len()
+        .checked_sub(arguments.len())
+        .filter(|_| parts.len() == 2 && instruction.called_value().is_intrinsic())?;
     let entry = Builder::before(instruction.function().instructions()[0]);
-    let slots: Vec<_> = parts[2 - pointers..].iter().map(|&part| (entry.variable(part), part)).collect();
+    let slots: Vec<_> =
+        parts[2 - pointers..].iter().map(|&part| (entry.variable(part), part)).collect();
     arguments.extend(slots.iter().map(|&(slot, _)| slot));
     let call = builder.call(rule, &arguments);
-    let results = (pointers == 1).then_some(call).into_iter().chain(slots.into_iter().map(|(slot, part)| builder.load(part, slot)));
-    let pair = results.enumerate().fold(Value::zero(instruction.ty()), |pair, (index, result)| builder.insert(pair, index, result));
+    let results = (pointers == 1)
+        .then_some(call)
+        .into_iter()
+        .chain(slots.into_iter().map(|(slot, part)| builder.load(part, slot)));
+    let pair = results.enumerate().fold(Value::zero(instruction.ty()), |pair, (index, result)| {
+        builder.insert(pair, index, result)
+    });
     instruction.replace_and_erase(pair);
     Some(call)
 }
 
 /// Once differentiated, `enzyme_chain` and `enzyme_held` are only their last arguments.
 pub fn remove_scaffolding(module: Module) {
-    let is_scaffolding = |function: &Value| [CHAIN_PREFIX, HELD_PREFIX].iter().any(|prefix| function.name().starts_with(prefix));
+    let is_scaffolding = |function: &Value| {
+        [CHAIN_PREFIX, HELD_PREFIX].iter().any(|prefix| function.name().starts_with(prefix))
+    };
     for call in module.functions().into_iter().filter(is_scaffolding).flat_map(Value::callers) {
         call.replace_and_erase(call.operand(call.arguments().len() - 1));
     }

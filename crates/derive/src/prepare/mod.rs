@@ -4,8 +4,8 @@ pub mod activity;
 mod addresses;
 mod adoption;
 pub mod bytes;
-pub mod dispatch;
 mod disguise;
+pub mod dispatch;
 mod failures;
 mod globals;
 mod heap;
@@ -15,6 +15,7 @@ pub mod openmp;
 mod plain;
 pub mod requests;
 mod shadow_rules;
+mod simd;
 
 pub use failures::stop_on_exception;
 pub use plain::new_functions;
@@ -37,6 +38,7 @@ const TIDY: &str = "function(sroa<preserve-cfg>,instsimplify,simplifycfg),global
 /// Prepares the functions that have just been copied in, while they have the front end's form.
 pub fn on_arrival(module: Module, machine: Machine) -> Result<()> {
     plain::remove_profiling(module);
+    simd::make_portable(module);
     dispatch::note_class_sizes(module);
     types::tags::add_missing(module);
     types::copies::expand(module);
@@ -64,16 +66,23 @@ pub struct Prepared {
 }
 
 /// The last steps before Enzyme runs, on the requests that are in sight.
-pub fn before_enzyme(slice: &Slice, settings: &Settings, is_parallel: bool) -> Result<Prepared, Refusal> {
+pub fn before_enzyme(
+    slice: &Slice,
+    settings: &Settings,
+    is_parallel: bool,
+) -> Result<Prepared, Refusal> {
     let (module, mut prepared) = (slice.module, Prepared::default());
     let requests = || Request::all(module);
     requests().into_iter().for_each(|request| _ = request.call.without_landing_pad());
     if is_parallel {
         openmp::keep_parallel(module, &requests());
     } else if openmp::has_regions(module) {
-openmp::serialise(module)?;
+        openmp::serialise(module)?;
         prepared.notes.push("ran OpenMP regions on one thread".into());
         optimise(slice)?;
+    }
+    if simd::make_portable(module) {
+        slice.machine.simplify(module, "function(instcombine<no-verify-fixpoint>)")?;
     }
     let ruled = library::substitute(module, &settings.toolchain.rules())?;
     prepared.note("used our own rule for", ruled);
@@ -90,9 +99,17 @@ openmp::serialise(module)?;
         let inert = flow.summarise_functions().inert;
         flow.functions().partition(|function| inert.contains(function))
     };
-    prepared.handler = differentiated.iter().find_map(|&function| failures::find_handler(function)).map(dispatch::place);
-    prepared.note("ran without differentiating", inert.iter().map(|function| crate::names::readable(&function.name())));
-    let has_handlers = differentiated.iter().any(|function| function.calls().iter().any(|call| call.is(crate::llvm::Opcode::LLVMInvoke)));
+    prepared.handler = differentiated
+        .iter()
+        .find_map(|&function| failures::find_handler(function))
+        .map(dispatch::place);
+    prepared.note(
+        "ran without differentiating",
+        inert.iter().map(|function| crate::names::readable(&function.name())),
+    );
+    let has_handlers = differentiated.iter().any(|function| {
+        function.calls().iter().any(|call| call.is(crate::llvm::Opcode::LLVMInvoke))
+    });
     let flow = if has_handlers {
         differentiated.into_iter().for_each(failures::remove_handlers);
         slice.machine.simplify(module, TIDY)?;
@@ -114,7 +131,9 @@ openmp::serialise(module)?;
 /// The steps that need the flow analysis. Those that replace instructions come last.
 fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepared) {
     let (module, functions) = (slice.module, flow.summarise_functions());
-    let width = |request: &Request| Some(request.arguments(&Signature::of(request.function()?)).ok()?.width);
+    let width = |request: &Request| {
+        Some(request.arguments(&Signature::of(request.function()?)).ok()?.width)
+    };
     let width = requests.iter().filter_map(width).max().unwrap_or(1);
     let is_reverse = requests.iter().any(|request| request.mode != Mode::Forward);
 

@@ -8,27 +8,53 @@ const NO_NANS_OR_INFINITIES: u32 = 0b110;
 const RECIPROCAL_OR_APPROXIMATE: u32 = 0b101_0000;
 
 /// Operations whose slope is finite wherever their arguments are.
-const TAME_INTRINSICS: [&str; 6] = ["llvm.fmuladd.", "llvm.fma.", "llvm.fabs.", "llvm.sin.", "llvm.cos.", "llvm.vector.reduce.fadd"];
+const TAME_INTRINSICS: [&str; 6] = [
+    "llvm.fmuladd.",
+    "llvm.fma.",
+    "llvm.fabs.",
+    "llvm.sin.",
+    "llvm.cos.",
+    "llvm.vector.reduce.fadd",
+];
 
 fn arithmetic(flow: &Flow) -> impl Iterator<Item = Value> {
-    let computes = |instruction: &Value| !matches!(instruction.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMSelect)) && instruction.callee().is_none_or(Value::is_declaration);
-    flow.instructions().into_iter().filter(move |&instruction| flow.is_active(instruction) && instruction.fast_math().is_some()).filter(computes)
+    let computes = |instruction: &Value| {
+        !matches!(instruction.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMSelect))
+            && instruction.callee().is_none_or(Value::is_declaration)
+    };
+    flow.instructions()
+        .into_iter()
+        .filter(move |&instruction| {
+            flow.is_active(instruction) && instruction.fast_math().is_some()
+        })
+        .filter(computes)
 }
 
 /// Whether the user compiled all the arithmetic with `-ffinite-math-only`.
 pub fn is_finite_only(flow: &Flow) -> bool {
-    arithmetic(flow).all(|instruction| instruction.fast_math().is_some_and(|flags| flags & NO_NANS_OR_INFINITIES == NO_NANS_OR_INFINITIES))
+    arithmetic(flow).all(|instruction| {
+        instruction
+            .fast_math()
+            .is_some_and(|flags| flags & NO_NANS_OR_INFINITIES == NO_NANS_OR_INFINITIES)
+    })
 }
 
 /// Whether a zero derivative could meet an infinite slope, and so make a NaN. That takes a slope
 /// that can be infinite, or a choice that can discard an infinite value.
 pub fn needs_strong_zero(flow: &Flow) -> bool {
     let has_wild_slope = |instruction: Value| match instruction.callee() {
-        Some(callee) => !TAME_INTRINSICS.iter().any(|prefix| callee.name().starts_with(prefix)) && !["sin", "cos", "sinf", "cosf"].contains(&callee.name().as_str()),
+        Some(callee) => {
+            !TAME_INTRINSICS.iter().any(|prefix| callee.name().starts_with(prefix))
+                && !["sin", "cos", "sinf", "cosf"].contains(&callee.name().as_str())
+        }
         None => instruction.is(Opcode::LLVMFDiv) && !instruction.operand(1).is_constant(),
     };
-    let chooses = |instruction: Value| instruction.is(Opcode::LLVMFCmp) || (instruction.is(Opcode::LLVMSelect) && flow.is_active(instruction));
-    !is_finite_only(flow) && (arithmetic(flow).any(has_wild_slope) || flow.instructions().into_iter().any(chooses))
+    let chooses = |instruction: Value| {
+        instruction.is(Opcode::LLVMFCmp)
+            || (instruction.is(Opcode::LLVMSelect) && flow.is_active(instruction))
+    };
+    !is_finite_only(flow)
+        && (arithmetic(flow).any(has_wild_slope) || flow.instructions().into_iter().any(chooses))
 }
 
 /// Enzyme marks all its arithmetic as fast. Reordering sums is harmless; the rest is not.

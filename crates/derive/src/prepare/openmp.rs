@@ -7,14 +7,24 @@ use crate::request::Request;
 
 const FORK: &str = "__kmpc_fork_call";
 const THREAD_COUNT: &str = "__kmpc_push_num_threads";
-const KEPT_PARALLEL: [&str; 8] = [FORK, THREAD_COUNT, "__kmpc_for_static_", "__kmpc_global_thread_num", "__kmpc_barrier", "__kmpc_reduce", "__kmpc_end_reduce", "omp_get_"];
+const KEPT_PARALLEL: [&str; 8] = [
+    FORK,
+    THREAD_COUNT,
+    "__kmpc_for_static_",
+    "__kmpc_global_thread_num",
+    "__kmpc_barrier",
+    "__kmpc_reduce",
+    "__kmpc_end_reduce",
+    "omp_get_",
+];
 
 /// What `__kmpc_reduce` answers when the caller is to combine its share.
 const COMBINE_ALONE: u64 = 1;
 const COMBINE_ATOMICALLY: u64 = 2;
 
 fn calls(module: Module, prefix: &str) -> Vec<Value> {
-    let functions = module.functions().into_iter().filter(|function| function.name().starts_with(prefix));
+    let functions =
+        module.functions().into_iter().filter(|function| function.name().starts_with(prefix));
     functions.flat_map(Value::callers).map(Value::without_landing_pad).collect()
 }
 
@@ -24,15 +34,23 @@ pub fn has_regions(module: Module) -> bool {
 
 /// The number of threads that every region asks for: none, or one constant.
 fn common_thread_count(module: Module) -> Option<Option<Value>> {
-    let counts: Vec<_> = calls(module, THREAD_COUNT).into_iter().map(|call| call.operand(2)).collect();
-    let is_common = counts.len() == calls(module, FORK).len() && counts.iter().all(|count| count.is_constant() && *count == counts[0]);
+    let counts: Vec<_> =
+        calls(module, THREAD_COUNT).into_iter().map(|call| call.operand(2)).collect();
+    let is_common = counts.len() == calls(module, FORK).len()
+        && counts.iter().all(|count| count.is_constant() && *count == counts[0]);
     (counts.is_empty() || is_common).then(|| counts.first().copied())
 }
 
 pub fn can_stay_parallel(module: Module) -> bool {
-    let mut used = [calls(module, "__kmpc_"), calls(module, "omp_")].concat().into_iter().map(|call| call.called_value().name());
-    let is_reverse = Request::all(module).iter().all(|request| request.mode != crate::names::Mode::Forward);
-    is_reverse && used.all(|name| KEPT_PARALLEL.iter().any(|prefix| name.starts_with(prefix))) && common_thread_count(module).is_some()
+    let mut used = [calls(module, "__kmpc_"), calls(module, "omp_")]
+        .concat()
+        .into_iter()
+        .map(|call| call.called_value().name());
+    let is_reverse =
+        Request::all(module).iter().all(|request| request.mode != crate::names::Mode::Forward);
+    is_reverse
+        && used.all(|name| KEPT_PARALLEL.iter().any(|prefix| name.starts_with(prefix)))
+        && common_thread_count(module).is_some()
 }
 
 pub fn keep_parallel(module: Module, requests: &[Request]) {
@@ -46,8 +64,12 @@ pub fn keep_parallel(module: Module, requests: &[Request]) {
         Builder::after(request.call).call(set, &[default]);
     }
     calls(module, THREAD_COUNT).into_iter().for_each(Value::erase);
-    for call in calls(module, "__kmpc_end_reduce").into_iter().filter(|call| !call.called_value().name().ends_with("nowait")) {
-        let barrier = module.declare("__kmpc_barrier", Type::void().function(&[Type::pointer(), int]));
+    for call in calls(module, "__kmpc_end_reduce")
+        .into_iter()
+        .filter(|call| !call.called_value().name().ends_with("nowait"))
+    {
+        let barrier =
+            module.declare("__kmpc_barrier", Type::void().function(&[Type::pointer(), int]));
         Builder::before(call).call(barrier, &call.arguments()[..2]);
     }
     reduce_in_place(module, COMBINE_ATOMICALLY);
@@ -55,22 +77,34 @@ pub fn keep_parallel(module: Module, requests: &[Request]) {
 
 fn reduce_in_place(module: Module, answer: u64) {
     calls(module, "__kmpc_end_reduce").into_iter().for_each(Value::erase);
-    calls(module, "__kmpc_reduce").into_iter().for_each(|call| call.replace_and_erase(Value::integer(32, answer)));
+    calls(module, "__kmpc_reduce")
+        .into_iter()
+        .for_each(|call| call.replace_and_erase(Value::integer(32, answer)));
 }
 
 pub fn serialise(module: Module) -> Result<(), Problem> {
-    let shares_work = ["__kmpc_for_static_init", "__kmpc_dispatch_init", "omp_get_num_threads"].iter().any(|name| !calls(module, name).is_empty());
+    let shares_work = ["__kmpc_for_static_init", "__kmpc_dispatch_init", "omp_get_num_threads"]
+        .iter()
+        .any(|name| !calls(module, name).is_empty());
     if let Some(&call) = calls(module, "omp_get_thread_num").first().filter(|_| !shares_work) {
-        let problem = Problem::new("cannot differentiate this OpenMP region in parallel, and it divides its work by thread number");
-        return Err(problem.help("divide the work with `omp for`, or by omp_get_num_threads()").within(crate::chain::Chains::of(module).to(call)));
+        let problem = Problem::new(
+            "cannot differentiate this OpenMP region in parallel, and it divides its work by thread number",
+        );
+        return Err(problem
+            .help("divide the work with `omp for`, or by omp_get_num_threads()")
+            .within(crate::chain::Chains::of(module).to(call)));
     }
     calls(module, THREAD_COUNT).into_iter().for_each(Value::erase);
     reduce_in_place(module, COMBINE_ALONE);
     let (int, pointer) = (Type::integer(32), Type::pointer());
     for fork in calls(module, FORK) {
-        let (entry, builder, arguments) = (Builder::at_start(fork.function()), Builder::before(fork), fork.arguments());
+        let (entry, builder, arguments) =
+            (Builder::at_start(fork.function()), Builder::before(fork), fork.arguments());
         let runtime = |name| module.declare(name, Type::void().function(&[pointer, int]));
-        let thread = builder.call(module.declare("__kmpc_global_thread_num", int.function(&[pointer])), &arguments[..1]);
+        let thread = builder.call(
+            module.declare("__kmpc_global_thread_num", int.function(&[pointer])),
+            &arguments[..1],
+        );
         let numbers = [thread, Value::integer(32, 0)].map(|number| {
             let variable = entry.variable(int);
             builder.store(number, variable);
@@ -81,7 +115,9 @@ pub fn serialise(module: Module) -> Result<(), Problem> {
         builder.call(runtime("__kmpc_end_serialized_parallel"), &[arguments[0], thread]);
         fork.erase();
     }
-    let is_scheduling = |function: &Value| function.name().starts_with("__kmpc_") && !function.name().contains("task");
+    let is_scheduling = |function: &Value| {
+        function.name().starts_with("__kmpc_") && !function.name().contains("task")
+    };
     module.functions().into_iter().filter(is_scheduling).for_each(super::disguise::put_on);
     Ok(())
 }

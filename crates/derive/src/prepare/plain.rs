@@ -15,18 +15,28 @@ pub fn new_functions(module: Module) -> Vec<Value> {
 const ARRIVED: &str = "enzyme-arrived";
 
 pub fn remove_profiling(module: Module) {
-    let counters = module.functions().into_iter().filter(|function| function.name().starts_with("llvm.instrprof."));
+    let counters = module
+        .functions()
+        .into_iter()
+        .filter(|function| function.name().starts_with("llvm.instrprof."));
     counters.flat_map(Value::callers).for_each(Value::erase);
 }
 
 pub fn make_optimisable(module: Module, machine: Machine) -> Result<()> {
     for function in new_functions(module) {
         let is_pinned = crate::slice::is_pinned(function);
-        LEVEL_ATTRIBUTES.iter().filter(|&&flag| !(is_pinned && flag == "noinline")).for_each(|flag| function.remove_flag(flag));
+        LEVEL_ATTRIBUTES
+            .iter()
+            .filter(|&&flag| !(is_pinned && flag == "noinline"))
+            .for_each(|flag| function.remove_flag(flag));
         function.add_flag(ARRIVED);
     }
     // Merging two requests would leave one whose function and markers are variables.
-    module.functions().into_iter().filter(|function| names::request_mode(&function.name()).is_some()).for_each(|request| request.add_flag("nomerge"));
+    module
+        .functions()
+        .into_iter()
+        .filter(|function| names::request_mode(&function.name()).is_some())
+        .for_each(|request| request.add_flag("nomerge"));
     module.track_inlining(|function| names::unqualified(&function.name()).to_owned());
     // Lines are all that errors and debuggers can use in a derivative.
     machine.simplify(module, "strip-nonlinetable-debuginfo")

@@ -1,7 +1,7 @@
 //! Checks each request against its function, and smooths over what Enzyme is strict about.
 
 use crate::chain::Chains;
-use crate::llvm::{Place, Builder, Module, Predicate, Type, Value};
+use crate::llvm::{Builder, Module, Place, Predicate, Type, Value};
 use crate::names::{self, Mode};
 use crate::problem::{Problem, Refusal};
 use crate::request::arguments::{Activity, Arguments};
@@ -108,7 +108,12 @@ fn convert_result(request: Request, arguments: &Arguments, function: Value) {
         _ => return,
     };
     let (&[result], declared) = (results.as_slice(), request.call.ty()) else { return };
-    if result != declared && result.is_float() && declared.is_float() && arguments.width == 1 && !arguments.flags.contains(&"primal_return") {
+    if result != declared
+        && result.is_float()
+        && declared.is_float()
+        && arguments.width == 1
+        && !arguments.flags.contains(&"primal_return")
+    {
         let call = request.call.without_landing_pad();
         let (builder, values) = (Builder::before(call), call.arguments());
         let types: Vec<_> = values.iter().map(|value| value.ty()).collect();

@@ -29,16 +29,26 @@ const STATE: &str = "enzyme.state";
 /// LLVM's encoding of `memory(argmem: readwrite, inaccessiblemem: readwrite)`.
 const ARGUMENTS_AND_HIDDEN: u64 = 0b1111;
 
-pub fn call(builder: &Builder, module: Module, name: &str, result: Type, arguments: &[Value]) -> Value {
+pub fn call(
+    builder: &Builder,
+    module: Module,
+    name: &str,
+    result: Type,
+    arguments: &[Value],
+) -> Value {
     let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
     let function = module.declare(name, result.function(&types));
-    function.add_attribute(Place::Function, Attribute::with_number("memory", if name == ADOPT { 0 } else { ARGUMENTS_AND_HIDDEN }));
+    function.add_attribute(
+        Place::Function,
+        Attribute::with_number("memory", if name == ADOPT { 0 } else { ARGUMENTS_AND_HIDDEN }),
+    );
     function.add_flag("nofree");
     if name == ALLOCATE {
         function.add_attribute(Place::Result, Attribute::flag("noalias"));
     }
     if result.is_pointer() {
-        function.add_attribute(Place::Result, Attribute::with_text("enzyme_type", "{[-1]:Pointer}"));
+        function
+            .add_attribute(Place::Result, Attribute::with_text("enzyme_type", "{[-1]:Pointer}"));
     }
     let call = builder.call(function, arguments);
     if name == ADOPT {
@@ -48,12 +58,19 @@ pub fn call(builder: &Builder, module: Module, name: &str, result: Type, argumen
 }
 
 fn state(module: Module) -> Value {
-    let state = inactive_variable(module, STATE, Type::integer(64).array(enzyme_runtime::STATE_BYTES / 8));
+    let state =
+        inactive_variable(module, STATE, Type::integer(64).array(enzyme_runtime::STATE_BYTES / 8));
     state.make_thread_local();
     state
 }
 
-fn call_support(builder: &Builder, module: Module, name: &str, result: Type, arguments: &[Value]) -> Value {
+fn call_support(
+    builder: &Builder,
+    module: Module,
+    name: &str,
+    result: Type,
+    arguments: &[Value],
+) -> Value {
     let arguments = [&[state(module)], arguments].concat();
     let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
     builder.call(runtime::function(module, name, result, &types), &arguments)
@@ -65,41 +82,70 @@ fn call_allocator(builder: &Builder, arguments: &[Value], result: Type) -> Value
 }
 
 fn shadow_side(call: &ShadowCall) -> Option<Value> {
-    let ShadowCall { builder, callee, arguments, shadows, .. } = call;
+    let ShadowCall { builder, original, arguments, shadows, .. } = call;
+    let callee = original.called_value();
     let (module, number) = (callee.module(), |value: usize| Value::integer(64, value as u64));
     Some(match callee.name().as_str() {
-        ADOPT => call_support(builder, module, "adopt_shadow", Type::pointer(), &[number(call.lane), arguments[0], shadows[0]]),
+        ADOPT => call_support(
+            builder,
+            module,
+            "adopt_shadow",
+            Type::pointer(),
+            &[number(call.lane), arguments[0], shadows[0]],
+        ),
+        _ if original.has_flag("enzyme_inactive") => return None,
         ALLOCATE => {
             let shadow = call_allocator(builder, arguments, Type::pointer());
             builder.fill_with_zeros(shadow, arguments[4]);
             shadow
         }
         RELEASE if arguments[4].as_integer() == Some(0) => return None,
-        RELEASE => call_support(builder, module, "release_shadow", Type::void(), &[&arguments[..4], &shadows[1..2]].concat()),
+        RELEASE => call_support(
+            builder,
+            module,
+            "release_shadow",
+            Type::void(),
+            &[&arguments[..4], &shadows[1..2]].concat(),
+        ),
         TRANSFER => {
             let sweep = number(call.is_reverse_sweep.into());
-            call_support(builder, module, "transfer_shadow", Type::void(), &[sweep, arguments[1], arguments[2], shadows[0], shadows[1]])
+            call_support(
+                builder,
+                module,
+                "transfer_shadow",
+                Type::void(),
+                &[sweep, arguments[1], arguments[2], shadows[0], shadows[1]],
+            )
         }
         // Without a shadow, the destination is the primal, and this repeats what that does.
         MIRROR => {
-            let is_own = builder.compare(crate::llvm::Predicate::LLVMIntEQ, shadows[0], arguments[0]);
-            builder.move_memory(shadows[0], shadows[1], builder.select(is_own, number(0), arguments[2]))
+            let is_own =
+                builder.compare(crate::llvm::Predicate::LLVMIntEQ, shadows[0], arguments[0]);
+            builder.move_memory(
+                shadows[0],
+                shadows[1],
+                builder.select(is_own, number(0), arguments[2]),
+            )
         }
         MIRROR_ZEROS => builder.fill_with_zeros(shadows[0], arguments[2]),
         REFLECT if shadows[0] == arguments[0] => return None,
         REFLECT => builder.move_memory(shadows[0], arguments[0], arguments[1]),
-        _ => builder.call(*callee, shadows),
+        _ => builder.call(callee, shadows),
     })
 }
 
 fn has_shadow_side(function: Value) -> bool {
     let name = function.name();
-    [ADOPT, ALLOCATE, RELEASE, MIRROR, MIRROR_ZEROS, REFLECT, TRANSFER].contains(&name.as_str()) || (function.is_declaration() && externals::kind(function) == Kind::Relinks)
+    [ADOPT, ALLOCATE, RELEASE, MIRROR, MIRROR_ZEROS, REFLECT, TRANSFER].contains(&name.as_str())
+        || (function.is_declaration() && externals::kind(function) == Kind::Relinks)
 }
 
 /// Whether the module needs the run-time support's state, which one thread owns.
 pub fn needs_state(module: Module) -> bool {
-    [ADOPT, RELEASE, TRANSFER].iter().filter_map(|name| module.global(name)).any(|function| !function.users().is_empty())
+    [ADOPT, RELEASE, TRANSFER]
+        .iter()
+        .filter_map(|name| module.global(name))
+        .any(|function| !function.users().is_empty())
 }
 
 /// Hands the rules to Enzyme, and has each request open and close the state.
@@ -112,9 +158,19 @@ pub fn install(module: Module, requests: &[Request]) {
         }
     }
     module.global(FREE).into_iter().flat_map(Value::callers).for_each(mark_inactive);
-    for request in requests.iter().filter(|_| needs_state(module)).filter(|request| request.mode != Mode::TapeSize) {
+    for request in requests
+        .iter()
+        .filter(|_| needs_state(module))
+        .filter(|request| request.mode != Mode::TapeSize)
+    {
         let opens = !matches!(request.mode, Mode::SplitReverse | Mode::SplitForward);
-        call_support(&Builder::before(request.call), module, "begin", Type::void(), &[Value::integer(64, opens.into())]);
+        call_support(
+            &Builder::before(request.call),
+            module,
+            "begin",
+            Type::void(),
+            &[Value::integer(64, opens.into())],
+        );
         if request.mode != Mode::Augment {
             call_support(&Builder::after(request.call), module, "end", Type::void(), &[]);
         }

@@ -15,7 +15,7 @@ use crate::{Unit, runtime};
 use serde::{Deserialize, Serialize};
 
 /// What a site takes over from the function that made the request.
-const INHERITED: [&str; 9] = [
+const INHERITED: [&str; 8] = [
     "target-cpu",
     "target-features",
     "tune-cpu",
@@ -23,7 +23,6 @@ const INHERITED: [&str; 9] = [
     "frame-pointer",
     "uwtable",
     "sanitize_address",
-    "sanitize_memory",
     "sanitize_thread",
 ];
 

@@ -86,7 +86,8 @@ impl<'a> Extraction<'a> {
                 .indirect_symbols()
                 .into_iter()
                 .filter(|symbol| symbol.is_alias() && symbol.operand(0).is_global());
-            let mut aliases: FxHashMap<_, _> = aliases.map(|alias| (alias.name(), alias.operand(0).name())).collect();
+            let mut aliases: FxHashMap<_, _> =
+                aliases.map(|alias| (alias.name(), alias.operand(0).name())).collect();
             for name in self.program.wrapped_elsewhere() {
                 if let Some(own) = module.global(&name).filter(|global| !global.is_declaration()) {
                     own.set_name(&format!("__real_{name}"));
@@ -129,7 +130,9 @@ impl<'a> Extraction<'a> {
             return Ok(());
         }
         let mut definition = None;
-        if let Some((id, name)) = self.locate(symbol)?.filter(|_| crate::flow::externals::memory_kind(symbol).is_none()) {
+        if let Some((id, name)) =
+            self.locate(symbol)?.filter(|_| crate::flow::externals::memory_kind(symbol).is_none())
+        {
             let unit = self.open(&id)?;
             let name = unit.aliases.get(&name).unwrap_or(&name);
             let global = unit.module.global(name).filter(|global| !global.is_declaration());

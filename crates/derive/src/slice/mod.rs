@@ -150,7 +150,7 @@ impl<'a> Slice<'a> {
         self.sought.extend(self.kept.keys().cloned());
         self.overridable.extend(extracted.overridable);
         prepare::on_arrival(self.module, self.machine)?;
-self.module.verify("copying code into the slice")
+        self.module.verify("copying code into the slice")
     }
 
     /// Sends calls of native functions to their copies. Says whether there were any.
@@ -175,7 +175,7 @@ self.module.verify("copying code into the slice")
     pub fn digest(&self) -> blake3::Hash {
         let mut hasher = blake3::Hasher::new();
         hasher.update(self.module.to_string().as_bytes());
-hasher.update(format!("{:?}", self.guards).as_bytes());
+        hasher.update(format!("{:?}", self.guards).as_bytes());
         hasher.update(&self.instrumentation.as_ref().map(Replay::fingerprint).unwrap_or_default());
         hasher.finalize()
     }
@@ -203,7 +203,10 @@ pub(crate) fn sites(module: Module) -> Vec<Value> {
 
 /// Names a slice's files under `--enzyme-save-temps`.
 pub(crate) fn label(module: Module) -> String {
-    sites(module).first().map(|site| site.name().replace(SITE_PREFIX, "derivative-")).unwrap_or_default()
+    sites(module)
+        .first()
+        .map(|site| site.name().replace(SITE_PREFIX, "derivative-"))
+        .unwrap_or_default()
 }
 
 /// Whether this declares a function of the program or its libraries.

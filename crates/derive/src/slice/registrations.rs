@@ -84,7 +84,10 @@ fn check_form(kind: &str, contents: Value) -> Result<()> {
     if kind == "__enzyme_register_derivative" {
         let [result, pair] = [0, 1].map(|index| listed[index].value_type().result());
         let name = names::readable(&listed[0].name());
-        ensure!(result.is_void() || pair != result, "the forward rule of '{name}' must return a struct of the value and its tangent");
+        ensure!(
+            result.is_void() || pair != result,
+            "the forward rule of '{name}' must return a struct of the value and its tangent"
+        );
     }
     Ok(())
 }

@@ -17,11 +17,14 @@ const MOST_INLININGS: usize = 3;
 const LONGEST_UNROLLED: u64 = 128;
 
 pub fn is_copy(call: Value) -> bool {
-    call.callee().is_some_and(|callee| callee.name().starts_with("llvm.memcpy") || callee.name().starts_with("llvm.memmove"))
+    call.callee().is_some_and(|callee| {
+        callee.name().starts_with("llvm.memcpy") || callee.name().starts_with("llvm.memmove")
+    })
 }
 
 pub fn is_zeroing(call: Value) -> bool {
-    call.callee().is_some_and(|callee| callee.name().starts_with("llvm.memset.")) && call.operand(1).as_integer() == Some(0)
+    call.callee().is_some_and(|callee| callee.name().starts_with("llvm.memset."))
+        && call.operand(1).as_integer() == Some(0)
 }
 
 /// The destination and the source. Zeroing has only the first.
@@ -33,15 +36,25 @@ pub fn expand(module: Module) {
     use_intrinsics(module);
     let mut copiers = Copiers { module, layout: module.layout(), made: FxHashMap::default() };
     for round in 0..=MOST_INLININGS {
-        let is_open = |call: &Value| (is_copy(*call) || is_zeroing(*call)) && !tags::is_integer(*call) && !call.has_flag(REMAINDER) && !copiers.made.values().any(|&made| made == call.function());
-        let copies: Vec<_> = crate::prepare::new_functions(module).into_iter().flat_map(Value::calls).filter(is_open).collect();
+        let is_open = |call: &Value| {
+            (is_copy(*call) || is_zeroing(*call))
+                && !tags::is_integer(*call)
+                && !call.has_flag(REMAINDER)
+                && !copiers.made.values().any(|&made| made == call.function())
+        };
+        let copies: Vec<_> = crate::prepare::new_functions(module)
+            .into_iter()
+            .flat_map(Value::calls)
+            .filter(is_open)
+            .collect();
         if copies.is_empty() {
             return;
         }
         copies.iter().copied().for_each(tags::set_unknown);
         let evidence = Evidence::of(module);
         let length = |copy: Value| copy.operand(2).as_integer().map(i64::cast_unsigned);
-        let typed: Vec<_> = copies.iter().map(|&copy| evidence.copied_type(pointers(copy), length(copy))).collect();
+        let typed: Vec<_> =
+            copies.iter().map(|&copy| evidence.copied_type(pointers(copy), length(copy))).collect();
         let mut generic = indexmap::IndexSet::new();
         for (copy, ty) in copies.into_iter().zip(typed) {
             match ty {
@@ -51,7 +64,9 @@ pub fn expand(module: Module) {
                 None => _ = generic.insert(copy.function()),
             }
         }
-        generic.retain(|function| round < MOST_INLININGS && function.is_local() && function.callers().len() > 1);
+        generic.retain(|function| {
+            round < MOST_INLININGS && function.is_local() && function.callers().len() > 1
+        });
         if generic.is_empty() {
             return;
         }
@@ -69,10 +84,20 @@ pub fn expand(module: Module) {
 /// `-fno-builtin` and `_FORTIFY_SOURCE` leave calls of the C library.
 fn use_intrinsics(module: Module) {
     for name in ["memcpy", "memmove", "memset", "__memcpy_chk", "__memmove_chk", "__memset_chk"] {
-        for call in module.global(name).map(Value::callers).unwrap_or_default().into_iter().map(Value::without_landing_pad) {
+        for call in module
+            .global(name)
+            .map(Value::callers)
+            .unwrap_or_default()
+            .into_iter()
+            .map(Value::without_landing_pad)
+        {
             match call.arguments()[..] {
-                [to, from, bytes, ..] if from.ty().is_pointer() => Builder::before(call).move_memory(to, from, bytes),
-                [to, byte, bytes, ..] if byte.as_integer() == Some(0) => Builder::before(call).fill_with_zeros(to, bytes),
+                [to, from, bytes, ..] if from.ty().is_pointer() => {
+                    Builder::before(call).move_memory(to, from, bytes)
+                }
+                [to, byte, bytes, ..] if byte.as_integer() == Some(0) => {
+                    Builder::before(call).fill_with_zeros(to, bytes)
+                }
                 _ => continue,
             };
             call.replace_and_erase(call.operand(0));
@@ -105,7 +130,10 @@ struct Copiers {
 impl Copiers {
     fn replace(&mut self, call: Value, ty: Type) {
         let ([to, from], builder) = (pointers(call), Builder::before(call));
-        let is_aligned = |index| call.attribute(Place::Parameter(index), "align").is_some_and(|bytes| bytes.number() >= 4);
+        let is_aligned = |index| {
+            call.attribute(Place::Parameter(index), "align")
+                .is_some_and(|bytes| bytes.number() >= 4)
+        };
         let operation = match call.called_value().name() {
             _ if is_zeroing(call) => Operation::Zero,
             name if name.starts_with("llvm.memmove") => Operation::Move,
@@ -116,13 +144,24 @@ impl Copiers {
         if bytes.is_constant() && operation != Operation::Move {
             self.emit(&builder, job, to, from);
         } else {
-            let element = if bytes.is_constant() { ty.sequence().map_or(ty, |(element, _)| element) } else { ty };
+            let element = if bytes.is_constant() {
+                ty.sequence().map_or(ty, |(element, _)| element)
+            } else {
+                ty
+            };
             let size = Value::integer(64, self.layout.size(element));
             let count = builder.arithmetic(Opcode::LLVMUDiv, bytes, size);
             builder.call(self.for_arrays(Job { ty: element, ..job }), &[to, from, count]);
             let rest = builder.arithmetic(Opcode::LLVMURem, bytes, size);
             if rest.as_integer() != Some(0) {
-                untyped(&builder, operation, builder.element(element, to, count), builder.element(element, from, count), rest).add_flag(REMAINDER);
+                untyped(
+                    &builder,
+                    operation,
+                    builder.element(element, to, count),
+                    builder.element(element, from, count),
+                    rest,
+                )
+                .add_flag(REMAINDER);
             }
         }
         call.erase();
@@ -133,21 +172,35 @@ impl Copiers {
         if let Some(&made) = self.made.get(&job) {
             return made;
         }
-        let function = self.module.add("memcpy.copy", Type::void().function(&[Type::pointer(), Type::pointer(), Type::integer(64)]));
+        let function = self.module.add(
+            "memcpy.copy",
+            Type::void().function(&[Type::pointer(), Type::pointer(), Type::integer(64)]),
+        );
         function.set_linkage(Linkage::LLVMInternalLinkage);
         function.add_flag("alwaysinline");
         self.made.insert(job, function);
         let [to, from, count] = [0, 1, 2].map(|index| function.parameters()[index]);
         let [entry, body, end] = [(); 3].map(|()| function.add_block());
-        let (builder, zero, one) = (Builder::at_end(entry), Value::integer(64, 0), Value::integer(64, 1));
-        let goes_down = if job.operation == Operation::Move { builder.compare(Predicate::LLVMIntUGT, to, from) } else { Value::integer(1, 0) };
+        let (builder, zero, one) =
+            (Builder::at_end(entry), Value::integer(64, 0), Value::integer(64, 1));
+        let goes_down = if job.operation == Operation::Move {
+            builder.compare(Predicate::LLVMIntUGT, to, from)
+        } else {
+            Value::integer(1, 0)
+        };
         let last = builder.arithmetic(Opcode::LLVMSub, count, one);
         builder.branch_if(builder.compare(Predicate::LLVMIntEQ, count, zero), end, body);
 
         builder.move_to_end(body);
         let step = builder.phi(Type::integer(64));
-        let index = builder.select(goes_down, builder.arithmetic(Opcode::LLVMSub, last, step), step);
-        self.emit(&builder, job, builder.element(job.ty, to, index), builder.element(job.ty, from, index));
+        let index =
+            builder.select(goes_down, builder.arithmetic(Opcode::LLVMSub, last, step), step);
+        self.emit(
+            &builder,
+            job,
+            builder.element(job.ty, to, index),
+            builder.element(job.ty, from, index),
+        );
         let next = builder.arithmetic(Opcode::LLVMAdd, step, one);
         step.add_incoming(zero, entry);
         step.add_incoming(next, body);
@@ -166,24 +219,49 @@ impl Copiers {
             _ if layout::is_storage(ty) => tags::set_unknown(whole()),
             Some(_) if layout::is_only_integers(ty) => tags::set(whole(), Type::integer(64)),
             Some((element, count)) if size > LONGEST_UNROLLED => {
-                builder.call(self.for_arrays(Job { ty: element, ..job }), &[to, from, Value::integer(64, count)]);
+                builder.call(
+                    self.for_arrays(Job { ty: element, ..job }),
+                    &[to, from, Value::integer(64, count)],
+                );
             }
-            Some((element, count)) => parts.extend((0..count).map(|index| (index * self.layout.size(element), element))),
+            Some((element, count)) => {
+                parts.extend((0..count).map(|index| (index * self.layout.size(element), element)))
+            }
             None if ty.is_struct() => parts.extend(layout::fields(ty, self.layout)),
             None => {
-                let value = if job.operation == Operation::Zero { Value::zero(ty) } else { builder.load(ty, from) };
-                for access in [value, builder.store(value, to)].into_iter().filter(|access| access.is_instruction()) {
-                    access.set_alignment(if job.is_aligned { access.alignment().min(8) } else { 1 });
+                let value = if job.operation == Operation::Zero {
+                    Value::zero(ty)
+                } else {
+                    builder.load(ty, from)
+                };
+                for access in [value, builder.store(value, to)]
+                    .into_iter()
+                    .filter(|access| access.is_instruction())
+                {
+                    access.set_alignment(if job.is_aligned {
+                        access.alignment().min(8)
+                    } else {
+                        1
+                    });
                     tags::set(access, ty);
                 }
             }
         }
         for (offset, ty) in parts {
-            self.emit(builder, Job { ty, ..job }, builder.offset(to, offset), builder.offset(from, offset));
+            self.emit(
+                builder,
+                Job { ty, ..job },
+                builder.offset(to, offset),
+                builder.offset(from, offset),
+            );
         }
     }
 }
 
 fn untyped(builder: &Builder, operation: Operation, to: Value, from: Value, bytes: Value) -> Value {
-    if operation == Operation::Zero { builder.fill_with_zeros(to, bytes) } else { builder.move_memory(to, from, bytes) }
+    if operation == Operation::Zero {
+        builder.fill_with_zeros(to, bytes)
+    } else {
+        builder.move_memory(to, from, bytes)
+    }
 }

@@ -59,9 +59,13 @@ impl Evidence {
         };
         for function in crate::prepare::new_functions(module) {
             this.declared.extend(function.declared_variables());
-            this.functions_of_parameters.extend(function.parameters().into_iter().zip((0..).map(|index| (function, index))));
+            this.functions_of_parameters.extend(
+                function.parameters().into_iter().zip((0..).map(|index| (function, index))),
+            );
             for access in function.instructions() {
-                let Some((address, _)) = access.access().filter(|(_, ty)| ty.is_pointer()) else { continue };
+                let Some((address, _)) = access.access().filter(|(_, ty)| ty.is_pointer()) else {
+                    continue;
+                };
                 if access.is(Opcode::LLVMLoad) {
                     this.loads.entry(this.slot(address)).or_default().push(access);
                 } else {
@@ -73,31 +77,54 @@ impl Evidence {
     }
 
     fn slot(&self, address: Value) -> Slot {
-        let is_field = address.is(Opcode::LLVMGetElementPtr) && !address.element_type().name().is_empty();
-        if is_field { Slot::Field(address.element_type(), address.gep_offset(self.layout).0) } else { Slot::Variable(address) }
+        let is_field =
+            address.is(Opcode::LLVMGetElementPtr) && !address.element_type().name().is_empty();
+        if is_field {
+            Slot::Field(address.element_type(), address.gep_offset(self.layout).0)
+        } else {
+            Slot::Variable(address)
+        }
     }
 
-    fn through(&self, accesses: &FxHashMap<Slot, Vec<Value>>, address: Value, reach: Reach) -> Vec<Value> {
-        let slot = Some(self.slot(address)).filter(|slot| reach == Reach::Fields || matches!(slot, Slot::Variable(_)));
+    fn through(
+        &self,
+        accesses: &FxHashMap<Slot, Vec<Value>>,
+        address: Value,
+        reach: Reach,
+    ) -> Vec<Value> {
+        let slot = Some(self.slot(address))
+            .filter(|slot| reach == Reach::Fields || matches!(slot, Slot::Variable(_)));
         slot.and_then(|slot| accesses.get(&slot)).cloned().unwrap_or_default()
     }
 
     /// Where a pointer may have come from.
     fn sources(&self, pointer: Value, reach: Reach) -> Vec<Value> {
-        if let Some(&(function, index)) = self.functions_of_parameters.get(&pointer).filter(|_| reach >= Reach::Calls) {
-            return function.callers().into_iter().filter_map(|call| call.arguments().get(index).copied()).collect();
+        if let Some(&(function, index)) =
+            self.functions_of_parameters.get(&pointer).filter(|_| reach >= Reach::Calls)
+        {
+            return function
+                .callers()
+                .into_iter()
+                .filter_map(|call| call.arguments().get(index).copied())
+                .collect();
         }
         match pointer.opcode() {
             Some(Opcode::LLVMLoad) => self.through(&self.stored, pointer.operand(0), reach),
             Some(Opcode::LLVMPHI | Opcode::LLVMSelect) => pointer.operands(),
             // A step through an array leaves the type as it was. So does one measured in bytes.
-            Some(Opcode::LLVMGetElementPtr) if pointer.operands().len() == 2 && !pointer.operand(1).is_constant() => vec![pointer.operand(0)],
+            Some(Opcode::LLVMGetElementPtr)
+                if pointer.operands().len() == 2 && !pointer.operand(1).is_constant() =>
+            {
+                vec![pointer.operand(0)]
+            }
             _ => match pointer.callee() {
                 Some(callee) if !callee.is_declaration() && reach >= Reach::Calls => {
                     let ends = callee.blocks().into_iter().map(|block| block.terminator());
                     ends.filter(|end| end.is(Opcode::LLVMRet)).flat_map(Value::operands).collect()
                 }
-                Some(callee) if callee.is_intrinsic() || callee.name() == "realloc" => pointer.arguments(),
+                Some(callee) if callee.is_intrinsic() || callee.name() == "realloc" => {
+                    pointer.arguments()
+                }
                 _ => Vec::new(),
             },
         }
@@ -109,9 +136,15 @@ impl Evidence {
         for user in pointer.users() {
             if user.is(Opcode::LLVMStore) && user.operand(0) == pointer {
                 found.extend(self.through(&self.loads, user.operand(1), reach));
-            } else if let Some(callee) = user.callee().filter(|callee| !callee.is_declaration() && reach >= Reach::Calls) {
+            } else if let Some(callee) =
+                user.callee().filter(|callee| !callee.is_declaration() && reach >= Reach::Calls)
+            {
                 let passed = user.arguments().into_iter().zip(callee.parameters());
-                found.extend(passed.filter(|&(argument, _)| argument == pointer).map(|(_, parameter)| parameter));
+                found.extend(
+                    passed
+                        .filter(|&(argument, _)| argument == pointer)
+                        .map(|(_, parameter)| parameter),
+                );
             }
         }
         found
@@ -119,7 +152,11 @@ impl Evidence {
 
     fn declared_pointee(&self, pointer: Value) -> Option<DebugType> {
         if !pointer.is(Opcode::LLVMLoad) {
-            return self.declared.get(&pointer).copied().or_else(|| pointer.is_variable().then(|| pointer.declared_type())?);
+            return self
+                .declared
+                .get(&pointer)
+                .copied()
+                .or_else(|| pointer.is_variable().then(|| pointer.declared_type())?);
         }
         let (mut base, mut offset) = (pointer.operand(0), 0);
         while base.is(Opcode::LLVMGetElementPtr) {
@@ -131,16 +168,27 @@ impl Evidence {
 
     fn sightings(&self, pointer: Value, length: Option<u64>, found: &mut Vec<Sighting>) {
         let mut see = |ty: Type, more: More| {
-            let element = std::iter::successors(Some(ty), |ty| ty.sequence().map(|(element, _)| element)).last().unwrap_or(ty);
-            found.push(Sighting { ty: element, more: if element == ty { more } else { More::Surely } });
+            let element =
+                std::iter::successors(Some(ty), |ty| ty.sequence().map(|(element, _)| element))
+                    .last()
+                    .unwrap_or(ty);
+            found.push(Sighting {
+                ty: element,
+                more: if element == ty { more } else { More::Surely },
+            });
         };
         if let Some(own) = layout::own_type(pointer).filter(|&own| own != Type::integer(8)) {
-            let is_field = pointer.is(Opcode::LLVMGetElementPtr) && pointer.operands().len() > 2 && pointer.element_type().is_struct();
+            let is_field = pointer.is(Opcode::LLVMGetElementPtr)
+                && pointer.operands().len() > 2
+                && pointer.element_type().is_struct();
             see(own, if is_field { More::No } else { More::Surely });
             // A copy may start at one field and run on through the next.
-            if let Some(length) = length.filter(|&length| is_field && length > self.layout.size(own)) {
+            if let Some(length) =
+                length.filter(|&length| is_field && length > self.layout.size(own))
+            {
                 let start = pointer.gep_offset(self.layout).0.cast_unsigned();
-                let rest = layout::part(pointer.element_type().array(0), start, length, self.layout);
+                let rest =
+                    layout::part(pointer.element_type().array(0), start, length, self.layout);
                 rest.into_iter().for_each(|rest| see(Type::structure(&[rest], true), More::No));
             }
         }
@@ -153,15 +201,28 @@ impl Evidence {
                 _ => None,
             });
             let declared = self.declared_pointee(pointer).and_then(DebugType::lowered);
-            tagged.into_iter().chain(declared).filter(|&ty| ty != Type::integer(8)).for_each(|ty| see(ty, More::Perhaps));
+            tagged
+                .into_iter()
+                .chain(declared)
+                .filter(|&ty| ty != Type::integer(8))
+                .for_each(|ty| see(ty, More::Perhaps));
         }
         for user in pointer.users().into_iter().filter(|user| user.is_instruction()) {
             if user.is(Opcode::LLVMGetElementPtr) {
                 let ty = user.element_type();
                 // An unnamed struct is how the front end passes another in registers.
-                let is_for_passing = ty.is_struct() && ty.name().is_empty() && !ty.fields().iter().all(|field| field.is_float());
+                let is_for_passing = ty.is_struct()
+                    && ty.name().is_empty()
+                    && !ty.fields().iter().all(|field| field.is_float());
                 if ty != Type::integer(8) && !is_for_passing {
-                    see(ty, if user.operand(1).as_integer() == Some(0) { More::No } else { More::Surely });
+                    see(
+                        ty,
+                        if user.operand(1).as_integer() == Some(0) {
+                            More::No
+                        } else {
+                            More::Surely
+                        },
+                    );
                 }
             } else if let Some((_, ty)) = user.access().filter(|&(address, _)| address == pointer)
                 && (ty.is_float() || tags::is_source_integer(user))
@@ -175,34 +236,56 @@ impl Evidence {
     /// not constant. Gives nothing unless all the evidence agrees.
     pub fn copied_type(&self, pointers: [Value; 2], length: Option<u64>) -> Option<Type> {
         // The nearest evidence counts, since a distant use may be of another object.
-        [Reach::Pointers, Reach::Function, Reach::Calls, Reach::Fields].into_iter().find_map(|reach| {
-            let mut related: IndexSet<Value> = pointers.into();
-            for step in [Self::sources, Self::destinations].into_iter().filter(|_| reach > Reach::Pointers) {
-                let mut next = 0;
-                while let Some(&pointer) = related.get_index(next).filter(|_| next < MOST_VISITED) {
-                    related.extend(step(self, pointer, reach).into_iter().filter(|value| value.ty().is_pointer() && (!value.is_constant() || value.is_variable())));
-                    next += 1;
+        [Reach::Pointers, Reach::Function, Reach::Calls, Reach::Fields].into_iter().find_map(
+            |reach| {
+                let mut related: IndexSet<Value> = pointers.into();
+                for step in [Self::sources, Self::destinations]
+                    .into_iter()
+                    .filter(|_| reach > Reach::Pointers)
+                {
+                    let mut next = 0;
+                    while let Some(&pointer) =
+                        related.get_index(next).filter(|_| next < MOST_VISITED)
+                    {
+                        related.extend(step(self, pointer, reach).into_iter().filter(|value| {
+                            value.ty().is_pointer() && (!value.is_constant() || value.is_variable())
+                        }));
+                        next += 1;
+                    }
                 }
-            }
-            let mut sightings = Vec::new();
-            related.into_iter().take(MOST_VISITED).for_each(|pointer| self.sightings(pointer, length, &mut sightings));
-            sightings.retain(|sighting| sighting.ty.is_sized() && self.layout.size(sighting.ty) > 0);
-            self.conclude(&sightings, length, reach)
-        })
+                let mut sightings = Vec::new();
+                related
+                    .into_iter()
+                    .take(MOST_VISITED)
+                    .for_each(|pointer| self.sightings(pointer, length, &mut sightings));
+                sightings
+                    .retain(|sighting| sighting.ty.is_sized() && self.layout.size(sighting.ty) > 0);
+                self.conclude(&sightings, length, reach)
+            },
+        )
     }
 
     fn conclude(&self, sightings: &[Sighting], length: Option<u64>, reach: Reach) -> Option<Type> {
         let size = |ty| self.layout.size(ty);
-        let largest = sightings.iter().rev().max_by_key(|sighting| (size(sighting.ty), !layout::is_storage(sighting.ty)))?.ty;
+        let largest = sightings
+            .iter()
+            .rev()
+            .max_by_key(|sighting| (size(sighting.ty), !layout::is_storage(sighting.ty)))?
+            .ty;
         let is_enough = length.is_some_and(|length| length <= size(largest));
         let needed = if reach >= Reach::Calls { More::Perhaps } else { More::Surely };
-        let repeats = sightings.iter().any(|sighting| sighting.more >= needed && size(sighting.ty) == size(largest));
-        let agreed = sightings.iter().all(|sighting| layout::agrees(largest, sighting.ty, length.unwrap_or(u64::MAX), self.layout));
+        let repeats = sightings
+            .iter()
+            .any(|sighting| sighting.more >= needed && size(sighting.ty) == size(largest));
+        let agreed = sightings.iter().all(|sighting| {
+            layout::agrees(largest, sighting.ty, length.unwrap_or(u64::MAX), self.layout)
+        });
         // Characters are what a program calls any bytes, so other evidence is looked for first.
         let is_premature = layout::is_bytes(largest) && reach < Reach::Calls;
         if !agreed || !(is_enough || repeats) || is_premature {
             return None;
         }
-        length.map_or(Some(largest), |length| layout::part(largest.array(0), 0, length, self.layout))
+        length
+            .map_or(Some(largest), |length| layout::part(largest.array(0), 0, length, self.layout))
     }
 }

@@ -20,7 +20,8 @@ pub fn is_bytes(ty: Type) -> bool {
 
 /// A union, or a struct of nothing but bytes, in which an object of any type may be built.
 pub fn is_storage(ty: Type) -> bool {
-    ty.name().starts_with("union.") || matches!(ty.fields()[..], [only] if is_bytes(only) && only.sequence().is_some_and(|(_, length)| length >= 4))
+    ty.name().starts_with("union.")
+        || matches!(ty.fields()[..], [only] if is_bytes(only) && only.sequence().is_some_and(|(_, length)| length >= 4))
 }
 
 pub fn is_only_integers(ty: Type) -> bool {
@@ -45,21 +46,28 @@ pub fn own_type(address: Value) -> Option<Type> {
 }
 
 pub fn is_in_union(address: Value) -> bool {
-    own_type(address).is_some_and(is_storage) || (address.is(Opcode::LLVMGetElementPtr) && is_in_union(address.operand(0)))
+    own_type(address).is_some_and(is_storage)
+        || (address.is(Opcode::LLVMGetElementPtr) && is_in_union(address.operand(0)))
 }
 
 /// The offset and type of each field.
 pub fn fields(ty: Type, layout: Layout) -> impl Iterator<Item = (u64, Type)> {
-    ty.fields().into_iter().enumerate().map(move |(index, field)| (layout.field_offset(ty, index), field))
+    ty.fields()
+        .into_iter()
+        .enumerate()
+        .map(move |(index, field)| (layout.field_offset(ty, index), field))
 }
 
 fn byte_at(ty: Type, offset: u64, layout: Layout) -> Byte {
     if is_bytes(ty) || is_storage(ty) {
         Byte::Unknown
     } else if let Some((element, _)) = ty.sequence() {
-        offset.checked_rem(layout.size(element)).map_or(Byte::Unknown, |offset| byte_at(element, offset, layout))
+        offset
+            .checked_rem(layout.size(element))
+            .map_or(Byte::Unknown, |offset| byte_at(element, offset, layout))
     } else if ty.is_struct() {
-        let field = fields(ty, layout).find(|&(start, field)| (start..start + layout.size(field)).contains(&offset));
+        let field = fields(ty, layout)
+            .find(|&(start, field)| (start..start + layout.size(field)).contains(&offset));
         field.map_or(Byte::Unknown, |(start, field)| byte_at(field, offset - start, layout))
     } else {
         ty.float_bits().map_or(Byte::Other, Byte::Float)
@@ -87,7 +95,10 @@ pub fn part(ty: Type, start: u64, bytes: u64, layout: Layout) -> Option<Type> {
         let (skipped, count, rest) = (start.checked_rem(size)?, bytes / size, bytes % size);
         return match (skipped, rest) {
             (0, 0) => Some(element.array(count)),
-            (0, _) => Some(Type::structure(&[element.array(count), part(element, 0, rest, layout)?], true)),
+            (0, _) => Some(Type::structure(
+                &[element.array(count), part(element, 0, rest, layout)?],
+                true,
+            )),
             _ => part(element, skipped, bytes, layout).filter(|_| skipped + bytes <= size),
         };
     }
@@ -95,7 +106,10 @@ pub fn part(ty: Type, start: u64, bytes: u64, layout: Layout) -> Option<Type> {
     for (offset, field) in fields(ty, layout) {
         let (from, to) = (offset.max(start), (offset + layout.size(field)).min(start + bytes));
         if from < to {
-            parts.extend([Type::integer(8).array(from - end), part(field, from - offset, to - from, layout)?]);
+            parts.extend([
+                Type::integer(8).array(from - end),
+                part(field, from - offset, to - from, layout)?,
+            ]);
             end = to;
         }
     }

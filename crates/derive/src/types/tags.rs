@@ -3,7 +3,7 @@
 //! They are TBAA, which survives optimisation and which Enzyme reads. Each type has a root of its
 //! own, so they say nothing about aliasing.
 
-use crate::llvm::{Attribute, Place, Module, Opcode, Type, Value};
+use crate::llvm::{Attribute, Module, Opcode, Place, Type, Value};
 
 const ANY_BYTES: &str = "any bytes";
 const INTEGER_NAMES: [&str; 6] = ["int", "long", "long long", "short", "bool", "_Bool"];
@@ -20,7 +20,10 @@ pub fn is_integer(access: Value) -> bool {
 
 pub fn is_pointer(access: Value) -> bool {
     // The types of pointers are named `any pointer`, `p1 double` and so on.
-    name(access).is_some_and(|name| name.ends_with(" pointer") || name.strip_prefix('p').is_some_and(|rest| rest.starts_with(char::is_numeric)))
+    name(access).is_some_and(|name| {
+        name.ends_with(" pointer")
+            || name.strip_prefix('p').is_some_and(|rest| rest.starts_with(char::is_numeric))
+    })
 }
 
 /// Tags a load, store or copy as being of `ty`, if Enzyme has a name for that.
@@ -43,25 +46,52 @@ pub fn set_unknown(access: Value) {
 
 fn set_name(access: Value, name: &str) {
     let zero = Value::integer(64, 0);
-    let node = Value::node(&[Value::node_text(name), Value::node(&[Value::node_text(&format!("enzyme {name}"))]), zero]);
+    let node = Value::node(&[
+        Value::node_text(name),
+        Value::node(&[Value::node_text(&format!("enzyme {name}"))]),
+        zero,
+    ]);
     access.set_metadata("tbaa", &[node, node, zero]);
 }
 
 fn computes(value: Value) -> bool {
     use Opcode::*;
-    matches!(value.opcode(), Some(LLVMAdd | LLVMSub | LLVMMul | LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem | LLVMSExt | LLVMSIToFP | LLVMUIToFP | LLVMFPToSI | LLVMFPToUI | LLVMGetElementPtr | LLVMSwitch))
+    matches!(
+        value.opcode(),
+        Some(
+            LLVMAdd
+                | LLVMSub
+                | LLVMMul
+                | LLVMSDiv
+                | LLVMUDiv
+                | LLVMSRem
+                | LLVMURem
+                | LLVMSExt
+                | LLVMSIToFP
+                | LLVMUIToFP
+                | LLVMFPToSI
+                | LLVMFPToUI
+                | LLVMGetElementPtr
+                | LLVMSwitch
+        )
+    )
 }
 
 /// Whether a load or store is of an integer in the source. The front end also uses integers to
 /// pass small structs, but never computes with those.
 pub fn is_source_integer(access: Value) -> bool {
     use Opcode::*;
-    let is_used_so = if access.is(LLVMLoad) { access.users().into_iter().any(computes) } else { computes(access.operand(0)) };
+    let is_used_so = if access.is(LLVMLoad) {
+        access.users().into_iter().any(computes)
+    } else {
+        computes(access.operand(0))
+    };
     let Some((address, ty)) = access.access() else { return false };
     // An element or a field, which unlike a variable is never a temporary for passing a struct.
     let is_declared_so = address.is(LLVMGetElementPtr)
         && super::layout::indexed_type(address) == ty
-        && (!address.element_type().is_struct() || address.element_type().name().starts_with(['s', 'c']));
+        && (!address.element_type().is_struct()
+            || address.element_type().name().starts_with(['s', 'c']));
     ty.integer_bits().is_some_and(|bits| bits > 8) && (is_used_so || is_declared_so)
 }
 
@@ -79,9 +109,16 @@ pub fn add_missing(module: Module) {
 
 /// The optimiser drops the tags of loads that it moves or merges.
 pub fn restore_integers(module: Module) {
-    let is_untagged = |load: &Value| load.is(Opcode::LLVMLoad) && load.ty().integer_bits().is_some() && load.metadata("tbaa").is_none();
+    let is_untagged = |load: &Value| {
+        load.is(Opcode::LLVMLoad)
+            && load.ty().integer_bits().is_some()
+            && load.metadata("tbaa").is_none()
+    };
     for load in module.instructions().into_iter().filter(is_untagged) {
-        let through_phis = load.users().into_iter().flat_map(|user| if user.is(Opcode::LLVMPHI) { user.users() } else { vec![user] });
+        let through_phis = load
+            .users()
+            .into_iter()
+            .flat_map(|user| if user.is(Opcode::LLVMPHI) { user.users() } else { vec![user] });
         if through_phis.into_iter().any(computes) {
             set(load, load.ty());
         }
@@ -92,19 +129,37 @@ pub fn restore_integers(module: Module) {
 pub fn label_values(module: Module) {
     let label = |ty: Type| match ty.scalar() {
         scalar if scalar.is_pointer() => Some("Pointer".to_owned()),
-        scalar => Some(format!("Float@{}", ["float", "double", "fp80"][[32, 64, 80].iter().position(|&bits| scalar.float_bits() == Some(bits))?])),
+        scalar => Some(format!(
+            "Float@{}",
+            ["float", "double", "fp80"]
+                [[32, 64, 80].iter().position(|&bits| scalar.float_bits() == Some(bits))?]
+        )),
     };
     for function in module.defined_functions() {
         for (index, parameter) in function.parameters().into_iter().enumerate() {
             if let Some(label) = label(parameter.ty()) {
-                function.add_attribute(Place::Parameter(index), Attribute::with_text("enzyme_type", &format!("{{[-1]:{label}}}")));
+                function.add_attribute(
+                    Place::Parameter(index),
+                    Attribute::with_text("enzyme_type", &format!("{{[-1]:{label}}}")),
+                );
             }
         }
         // Bit tricks give one value two types, so a cast is left to what Enzyme infers.
-        let is_cast = |value: Value| matches!(value.opcode(), Some(Opcode::LLVMBitCast | Opcode::LLVMIntToPtr));
-        for instruction in function.instructions().into_iter().filter(|&instruction| !is_cast(instruction)) {
+        let is_cast = |value: Value| {
+            matches!(value.opcode(), Some(Opcode::LLVMBitCast | Opcode::LLVMIntToPtr))
+        };
+        for instruction in
+            function.instructions().into_iter().filter(|&instruction| !is_cast(instruction))
+        {
             if let Some(label) = label(instruction.ty()) {
-                instruction.set_metadata("enzyme_type", &[Value::node_text("Unknown"), Value::integer(32, u64::from(u32::MAX)), Value::node(&[Value::node_text(&label)])]);
+                instruction.set_metadata(
+                    "enzyme_type",
+                    &[
+                        Value::node_text("Unknown"),
+                        Value::integer(32, u64::from(u32::MAX)),
+                        Value::node(&[Value::node_text(&label)]),
+                    ],
+                );
             }
         }
     }

@@ -127,7 +127,11 @@ pub fn derive_all(
 fn group(outlines: &Outlines) -> Vec<Group<'_>> {
     let mut groups = BTreeMap::<_, BTreeMap<_, _>>::new();
     for site in outlines.units.values().flat_map(|outlined| &outlined.sites) {
-        groups.entry((site.function.as_ref(), site.is_forward)).or_default().entry(&site.symbol).or_insert(site);
+        groups
+            .entry((site.function.as_ref(), site.is_forward))
+            .or_default()
+            .entry(&site.symbol)
+            .or_insert(site);
     }
     let name = |function: Option<&String>| {
         function.map_or("a function chosen at run time".into(), |symbol| names::readable(symbol))
