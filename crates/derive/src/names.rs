@@ -24,7 +24,7 @@ pub(crate) enum Mode {
     Other,
 }
 
-const REQUESTS: [(&str, Mode); 14] = [
+const REQUESTS: [(&str, Mode); 13] = [
     ("__enzyme_autodiff", Mode::Reverse),
     ("__enzyme_fwddiff", Mode::Forward),
     ("__enzyme_error_estimate", Mode::Forward),
@@ -33,7 +33,6 @@ const REQUESTS: [(&str, Mode); 14] = [
     ("__enzyme_fwdsplit", Mode::SplitForward),
     ("__enzyme_augmentsize", Mode::TapeSize),
     ("__enzyme_batch", Mode::Batch),
-    ("__enzyme_virtualreverse", Mode::Other),
     ("__enzyme_truncate_mem_func", Mode::Other),
     ("__enzyme_truncate_op_func", Mode::Other),
     ("__enzyme_likelihood", Mode::Other),
@@ -42,7 +41,8 @@ const REQUESTS: [(&str, Mode); 14] = [
 ];
 
 /// Calls that only guide Enzyme, which removes them.
-const HINTS: [&str; 12] = [
+const HINTS: [&str; 13] = [
+    "__enzyme_virtualreverse",
     "__enzyme_float",
     "__enzyme_double",
     "__enzyme_integer",

@@ -2,12 +2,11 @@
 //! round, the two would share the shadows of globals, and mix up their perturbations.
 
 use crate::chain::Chains;
+use crate::flow::externals::POSTPONED;
 use crate::llvm::{Module, Value};
 use crate::problem::{Problem, Refusal};
-use crate::request::Request;
+use crate::request::{Request, hints};
 use rustc_hash::FxHashSet;
-
-const POSTPONED: &str = "enzyme.postponed.";
 
 fn reaches_request(function: Value, seen: &mut FxHashSet<Value>) -> bool {
     seen.insert(function)
@@ -23,6 +22,10 @@ fn reaches_request(function: Value, seen: &mut FxHashSet<Value>) -> bool {
 /// Enzyme finds requests by a part of their name, which a reversed name does not have.
 fn reversed(name: &str) -> String {
     name.chars().rev().collect()
+}
+
+fn hidden(name: &str) -> String {
+    format!("{POSTPONED}{}", reversed(name))
 }
 
 /// Hides the requests whose functions make requests. Says whether there were any.
@@ -42,10 +45,10 @@ pub fn postpone_outer_requests(module: Module) -> Result<bool, Refusal> {
     }
     for request in &outer {
         let callee = request.call.called_value();
-        request.call.set_callee(
-            module
-                .declare(&format!("{POSTPONED}{}", reversed(&callee.name())), callee.value_type()),
-        );
+        request.call.set_callee(module.declare(&hidden(&callee.name()), callee.value_type()));
+    }
+    if !outer.is_empty() {
+        hints::repeat_for_outer_requests(module, hidden);
     }
     Ok(!outer.is_empty())
 }

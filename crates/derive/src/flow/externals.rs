@@ -6,6 +6,8 @@ use crate::names;
 /// `realloc`'s copy, which moves shadows whatever their type.
 pub const TRANSFER: &str = "enzyme.rt.transfer";
 
+/// Starts the name of a request or a hint that is for an outer derivative.
+pub const POSTPONED: &str = "enzyme.postponed.";
 /// Starts the name of a function that is only to be called.
 pub const DISGUISED: &str = "enzyme.disguised.";
 
@@ -83,7 +85,13 @@ pub fn kind(function: Value) -> Kind {
     match memory_kind(&name) {
         Some(kind) => kind,
         None if RELINKING.iter().any(|prefix| name.starts_with(prefix)) => Kind::Relinks,
-        None if is_sink || name.starts_with(DISGUISED) || is_standard_sink(&name) => Kind::Sink,
+        None if is_sink
+            || name.starts_with(DISGUISED)
+            || name.starts_with(POSTPONED)
+            || is_standard_sink(&name) =>
+        {
+            Kind::Sink
+        }
         None => Kind::Other,
     }
 }

@@ -57,6 +57,33 @@ impl Flow {
             .then_some(first)
     }
 
+    /// The one type as which the destination of a copy is ever used, if it is a local array.
+    pub fn element_of_copy(&self, copy: Value) -> Option<Type> {
+        let [destinations, sources] = copies::pointers(copy).map(|pointer| self.targets(pointer));
+        let types = |objects: &[ObjectId]| {
+            objects
+                .iter()
+                .flat_map(|&object| self.memory.floats(object, EVERYWHERE))
+                .map(|(_, ty)| ty.scalar())
+                .collect::<Vec<_>>()
+        };
+        let (element, all) =
+            (*types(&destinations).first()?, [destinations.as_slice(), &sources].concat());
+        let handed_over = self.handed_to_caller();
+        let is_whole = copy
+            .operand(2)
+            .as_integer()
+            .is_none_or(|bytes| bytes.cast_unsigned() % self.layout.size(element) == 0);
+        let is_local = destinations
+            .iter()
+            .all(|object| self.owner(*object) == Owner::Local && !handed_over.contains(object));
+        (is_whole
+            && is_local
+            && !all.iter().any(|&object| self.memory.is_mixed(object))
+            && types(&all).iter().all(|&ty| ty == element))
+        .then_some(element)
+    }
+
     /// The offset and type of each number in what a copy moves, unless they cannot be told.
     pub fn floats_in_copy(&self, copy: Value) -> Option<Vec<(u64, Type)>> {
         let bytes = copy.operand(2).as_integer().map(i64::cast_unsigned);

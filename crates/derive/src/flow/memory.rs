@@ -90,6 +90,8 @@ struct Object {
     children: BTreeMap<Span, ObjectId>,
     /// Where it is loaded or stored as floating-point numbers, and of what type.
     floats: BTreeMap<Span, Type>,
+    /// Whether it is also loaded or stored as anything else.
+    is_mixed: bool,
 }
 
 #[derive(Default)]
@@ -117,6 +119,7 @@ impl Memory {
             cells: BTreeMap::new(),
             children: BTreeMap::new(),
             floats: BTreeMap::new(),
+            is_mixed: false,
         });
         self.changed = true;
         self.objects.len() - 1
@@ -161,7 +164,16 @@ impl Memory {
 
     pub fn note_float(&mut self, object: ObjectId, at: Span, ty: Type) {
         self.changed |= !self.objects[object].floats.contains_key(&at);
-        self.objects[object].floats.entry(at).or_insert(ty);
+        let first = *self.objects[object].floats.entry(at).or_insert(ty);
+        self.objects[object].is_mixed |= first.scalar() != ty.scalar();
+    }
+
+    pub fn note_other(&mut self, object: ObjectId) {
+        self.objects[object].is_mixed = true;
+    }
+
+    pub fn is_mixed(&self, object: ObjectId) -> bool {
+        self.objects[object].is_mixed
     }
 
     pub fn floats(&self, object: ObjectId, at: Span) -> impl Iterator<Item = (Span, Type)> {

@@ -101,11 +101,13 @@ impl Flow {
     pub(super) fn transfer(&mut self, instruction: Value) {
         use Opcode::*;
         let operand = |index| instruction.operand(index);
-        if let Some((address, ty)) =
-            instruction.access().filter(|(_, ty)| ty.contains(Type::is_float))
-        {
+        if let Some((address, ty)) = instruction.access() {
             for (object, offset) in self.contents(address).targets {
-                self.memory.note_float(object, span(offset, Some(self.layout.size(ty))), ty);
+                if ty.contains(Type::is_float) {
+                    self.memory.note_float(object, span(offset, Some(self.layout.size(ty))), ty);
+                } else {
+                    self.memory.note_other(object);
+                }
             }
         }
         let result = match instruction.opcode() {

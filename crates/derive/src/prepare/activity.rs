@@ -45,9 +45,6 @@ pub fn annotate(
     functions.inert.iter().copied().for_each(mark_inactive);
     for instruction in flow.instructions() {
         match (instruction.opcode(), flow.kind(instruction)) {
-            (_, Some(Kind::Allocates)) if !flow.matters(instruction) => {
-                instruction.set_metadata("enzyme_inactive", &[])
-            }
             _ if !instruction.is_call()
                 && (instruction.ty().is_pointer() || instruction.ty().integer_bits().is_some())
                 && !flow.matters(instruction) =>

@@ -17,6 +17,8 @@ pub enum Treatment {
     Remainder,
     /// The offset and type of each number. The other bytes are the same in the shadow.
     Typed(Vec<(u64, Type)>),
+    /// An array of numbers of this type.
+    Array(Type),
     /// An integer store of a number of this type.
     StoreAs(Type),
     /// An atomic operation on an integer, whose result the shadow gets too.
@@ -39,7 +41,12 @@ pub fn plan(flow: &Flow, functions: &Functions) -> Vec<(Value, Treatment)> {
         zeroing if copies::is_zeroing(zeroing) => {
             flow.floats_in_copy(zeroing).map(Treatment::Typed)
         }
-        copy => Some(flow.floats_in_copy(copy).map_or(Treatment::Refused, Treatment::Typed)),
+        copy => Some(
+            flow.floats_in_copy(copy)
+                .map(Treatment::Typed)
+                .or_else(|| flow.element_of_copy(copy).map(Treatment::Array))
+                .unwrap_or(Treatment::Refused),
+        ),
     };
     let instructions = flow
         .instructions()
@@ -84,6 +91,9 @@ pub fn carry_out(plan: Vec<(Value, Treatment)>, module: Module) -> Vec<(Value, P
         match treatment {
             Treatment::Remainder => require_empty(instruction),
             Treatment::Typed(floats) => split(instruction, floats, module),
+            Treatment::Array(element) => {
+                copies::expand_as_array(instruction, element).into_iter().for_each(require_empty)
+            }
             Treatment::StoreAs(float) => instruction.set_operand(
                 0,
                 Builder::before(instruction).cast(

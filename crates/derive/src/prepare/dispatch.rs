@@ -8,9 +8,9 @@ use crate::request::Request;
 use crate::signature::Signature;
 use crate::slice::Slice;
 use crate::targets::{Target, object_size};
-use crate::{chain::Chains, names, runtime};
+use crate::{UnitId, chain::Chains, names, runtime};
 use anyhow::Result;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 /// Marks a call that is made only if a pointer turns out to be its callee.
 pub const GUARDED: &str = "enzyme-guarded";
@@ -57,11 +57,52 @@ fn choices(module: Module) -> Vec<Choice> {
     module.instructions().into_iter().filter_map(choice).collect()
 }
 
+fn is_merge(value: Value) -> bool {
+    value.is(Opcode::LLVMPHI) || value.is(Opcode::LLVMSelect)
+}
+
+/// The functions that a pointer is chosen from, if constants alone say so.
+fn visible_targets(
+    pointer: Value,
+    module: Module,
+    seen: &mut IndexSet<Value>,
+) -> Option<Vec<Value>> {
+    match pointer {
+        _ if pointer.is_function() => Some(vec![pointer]),
+        _ if pointer.is_constant() => pointer.mentioned_globals().is_empty().then(Vec::new),
+        _ if is_merge(pointer) => {
+            let choices = pointer.operands().into_iter().filter(|choice| choice.ty().is_pointer());
+            let choices: Vec<_> =
+                choices.filter(|&choice| choice.is_constant() || seen.insert(choice)).collect();
+            Some(
+                choices
+                    .into_iter()
+                    .map(|choice| visible_targets(choice, module, seen))
+                    .collect::<Option<Vec<_>>>()?
+                    .concat(),
+            )
+        }
+        _ if pointer.is(Opcode::LLVMLoad) => {
+            let table = Some(pointer.operand(0).base_and_offset(module.layout()).0)
+                .filter(|table| table.is_read_only())?;
+            Some(
+                table
+                    .initializer()?
+                    .mentioned_globals()
+                    .into_iter()
+                    .filter(|global| global.is_function())
+                    .collect(),
+            )
+        }
+        _ => None,
+    }
+}
+
 /// The offset in a virtual table, if the pointer may have been loaded from one.
 fn virtual_slot(pointer: Value, module: Module) -> Option<Option<u64>> {
     if !pointer.is(Opcode::LLVMLoad) {
         // A pointer to a member function is a choice between a table's entry and an address.
-        return pointer.is(Opcode::LLVMPHI).then_some(None);
+        return is_merge(pointer).then_some(None);
     }
     let (table, offset) = pointer.operand(0).base_and_offset(module.layout());
     (!table.is_global()).then_some(offset.and_then(|offset| u64::try_from(offset).ok()))
@@ -94,18 +135,34 @@ impl Choice {
 }
 
 impl Dispatch {
-    fn targets_of(&mut self, choice: Choice, slice: &Slice) -> Result<IndexMap<String, Target>> {
+    /// Each function's symbol, and a unit that defines it if the slice may know of none.
+    fn targets_of(
+        &mut self,
+        choice: Choice,
+        slice: &Slice,
+    ) -> Result<IndexMap<String, Option<UnitId>>> {
+        if let Some(visible) = visible_targets(choice.pointer(), slice.module, &mut IndexSet::new())
+        {
+            let fits = |function: &Value| {
+                Request::at(choice.call).is_some()
+                    || Signature::of(*function) == Signature::of(choice.call)
+            };
+            let visible = visible
+                .into_iter()
+                .filter(|function| fits(function) && !function.name().starts_with("__cxa_"));
+            return Ok(visible.map(|function| (function.name(), None)).collect());
+        }
         let targets = match &mut self.targets {
             Some(targets) => targets,
             none => none.insert(slice.program.address_taken()?),
         };
         let signature = Signature::of(choice.call);
-        let mut possible = IndexMap::<String, Target>::new();
+        let mut possible = IndexMap::new();
         for target in
             targets.iter().filter(|target| choice.could_be(target, &signature, slice.module))
         {
             if target.definer.is_some() || !possible.contains_key(&target.symbol) {
-                possible.insert(target.symbol.clone(), target.clone());
+                possible.insert(target.symbol.clone(), target.definer.clone());
             }
         }
         // These stand in virtual tables for functions that cannot be called.
@@ -117,11 +174,11 @@ impl Dispatch {
     pub fn possible_targets(&mut self, slice: &mut Slice) -> Result<Vec<String>> {
         let mut all = IndexMap::new();
         for choice in choices(slice.module) {
-            for (symbol, target) in self.targets_of(choice, slice)? {
+            for (symbol, definer) in self.targets_of(choice, slice)? {
                 let ty = Request::at(choice.call)
                     .map_or(choice.call.called_type(), |_| Type::void().function(&[]));
                 slice.module.declare(&symbol, ty);
-                all.insert(symbol, target.definer);
+                all.insert(symbol, definer);
             }
         }
         for (symbol, definer) in &all {

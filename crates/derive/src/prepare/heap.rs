@@ -83,22 +83,15 @@ impl Plan {
         let (handed_over, kept) = (flow.handed_to_caller(), flow.kept_elsewhere());
 
         let mut managed: FxHashSet<ObjectId> = handed_over.union(&kept).copied().collect();
+        // Enzyme leaks, or frees twice, a block without derivatives that passes between functions.
         let is_unfit = |call: &&Value| {
-            is_native(call) || ALIGNING.contains(&call.called_value().name().as_str())
+            !flow.matters(**call) || ALIGNING.contains(&call.called_value().name().as_str())
         };
         managed.extend(allocations.iter().filter(is_unfit).filter_map(|&call| flow.object(call)));
         let must_manage = |free: &Value, managed: &FxHashSet<ObjectId>| {
-            // Enzyme leaks, or frees twice, a constant block that passes between functions.
-            let is_astray = |object| {
-                !flow.needs_shadow(object)
-                    && flow.origin(object).is_none_or(|origin| {
-                        !origin.is_call() || origin.function() != free.function()
-                    })
-            };
-            let mut targets = flow.targets(free.operand(0)).into_iter();
-            targets.any(|object| {
-                flow.owner(object) != Owner::Local || managed.contains(&object) || is_astray(object)
-            })
+            flow.targets(free.operand(0))
+                .into_iter()
+                .any(|object| flow.owner(object) != Owner::Local || managed.contains(&object))
         };
         // One `free` cannot treat two blocks differently.
         loop {

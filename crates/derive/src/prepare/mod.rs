@@ -39,6 +39,7 @@ const TIDY: &str = "function(sroa<preserve-cfg>,instsimplify,simplifycfg),global
 pub fn on_arrival(module: Module, machine: Machine) -> Result<()> {
     plain::remove_profiling(module);
     simd::make_portable(module);
+    crate::request::hints::remove_function_shadows(module);
     dispatch::note_class_sizes(module);
     types::tags::add_missing(module);
     types::copies::expand(module);

@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod helpers;
+pub mod hints;
 pub mod outline;
 
 use crate::llvm::{Builder, Module, Opcode, Type, Value};

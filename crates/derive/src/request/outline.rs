@@ -7,7 +7,7 @@ use super::arguments::takes_constant;
 use super::helpers::Search;
 use super::{Request, is_code, marker, marker_argument};
 use crate::chain::frames;
-use crate::llvm::{Builder, Linkage, Module, Place, Value, enzyme};
+use crate::llvm::{Builder, Linkage, Module, Place, Value};
 use crate::names::{self, SITE_PREFIX};
 use crate::problem::{Frame, Problem, Refusal};
 use crate::replay::Replay;
@@ -73,7 +73,8 @@ pub fn outline(unit: Unit, foreign_helpers: &[String]) -> Result<Outlined, Refus
         .map(|call| make_site(unit, call, instrumentation.clone()))
         .collect();
     Refusal::unless_empty(unsupported_uses(module, foreign_helpers))?;
-    lower_hints(module)?;
+    super::hints::remove_all(module)?;
+    clear_registrations(module);
     define_markers(module);
     module.verify("requests were outlined")?;
     let exported = helpers.into_iter().filter(|helper| !helper.is_local());
@@ -155,19 +156,15 @@ fn unsupported_uses(module: Module, foreign_helpers: &[String]) -> Vec<Problem> 
     .collect()
 }
 
-/// Outside derivatives, calls such as `__enzyme_double` only need removing, which Enzyme does.
-fn lower_hints(module: Module) -> Result<(), Refusal> {
-    let is_hint = |function: &Value| names::is_hint(&function.name()) && function.is_declaration();
-    let hints: Vec<_> =
-        module.functions().into_iter().filter(is_hint).flat_map(Value::callers).collect();
-    for hint in &hints {
-        hint.without_landing_pad();
+/// Only derivatives read registrations, and one may name what the program never defines.
+fn clear_registrations(module: Module) {
+    for variable in module
+        .variables()
+        .into_iter()
+        .filter(|variable| variable.name().contains("_autoreg_") && !variable.is_declaration())
+    {
+        variable.set_initializer(Value::zero(variable.value_type()));
     }
-    if !hints.is_empty() {
-        enzyme::set_options(&["-enzyme-detect-readthrow=0".into()]);
-        enzyme::run(module, "enzyme", |_| ())?;
-    }
-    Ok(())
 }
 
 /// Programs declare markers without defining them, and unoptimised code still reads them.

@@ -60,7 +60,7 @@ pub fn expand(module: Module) {
             match ty {
                 Some(ty) if layout::is_only_integers(ty) => tags::set(copy, Type::integer(64)),
                 Some(ty) if layout::is_storage(ty) => {}
-                Some(ty) => copiers.replace(copy, ty),
+                Some(ty) => _ = copiers.replace(copy, ty),
                 None => _ = generic.insert(copy.function()),
             }
         }
@@ -79,6 +79,19 @@ pub fn expand(module: Module) {
             }
         }
     }
+}
+
+/// Expands one copy whose type was found later. Returns the copy of any remainder.
+pub fn expand_as_array(copy: Value, element: Type) -> Option<Value> {
+    let (module, layout) = (copy.function().module(), copy.function().module().layout());
+    let mut copiers = Copiers { module, layout, made: FxHashMap::default() };
+    let ty = copy
+        .operand(2)
+        .as_integer()
+        .map_or(element, |bytes| element.array(bytes.cast_unsigned() / layout.size(element)));
+    let remainder = copiers.replace(copy, ty);
+    copiers.made.into_values().flat_map(Value::callers).for_each(|call| _ = call.inline());
+    remainder
 }
 
 /// `-fno-builtin` and `_FORTIFY_SOURCE` leave calls of the C library.
@@ -128,7 +141,9 @@ struct Copiers {
 }
 
 impl Copiers {
-    fn replace(&mut self, call: Value, ty: Type) {
+    /// Returns the copy of any remainder.
+    fn replace(&mut self, call: Value, ty: Type) -> Option<Value> {
+        let mut remainder = None;
         let ([to, from], builder) = (pointers(call), Builder::before(call));
         let is_aligned = |index| {
             call.attribute(Place::Parameter(index), "align")
@@ -154,17 +169,17 @@ impl Copiers {
             builder.call(self.for_arrays(Job { ty: element, ..job }), &[to, from, count]);
             let rest = builder.arithmetic(Opcode::LLVMURem, bytes, size);
             if rest.as_integer() != Some(0) {
-                untyped(
+                remainder = Some(untyped(
                     &builder,
                     operation,
                     builder.element(element, to, count),
                     builder.element(element, from, count),
                     rest,
-                )
-                .add_flag(REMAINDER);
+                ));
             }
         }
         call.erase();
+        remainder.inspect(|copy| copy.add_flag(REMAINDER))
     }
 
     /// A function of a destination, a source and a count.
