@@ -32,6 +32,12 @@ impl Flow {
             .map(calls::kind)
     }
 
+    /// Whether a call moves the contents of blocks, which it must then do to their shadows too.
+    pub fn moves_blocks(&self, call: Value) -> bool {
+        self.kind(call) == Some(Kind::Relinks)
+            || call.callee().is_some_and(|callee| callee.name() == super::externals::TRANSFER)
+    }
+
     fn own_effects(&self, instructions: &[Value]) -> Effects {
         let mut effects = Effects::default();
         for &instruction in instructions {

@@ -61,8 +61,8 @@ pub fn annotate(
                 instruction.set_metadata(HARMLESS_MIX, &[]);
             }
             (_, Some(Kind::Sink)) => mark_inactive(instruction),
-            (_, Some(Kind::Relinks))
-                if !instruction.arguments().into_iter().any(|argument| flow.matters(argument)) =>
+            _ if flow.moves_blocks(instruction)
+                && !instruction.arguments().into_iter().any(|argument| flow.matters(argument)) =>
             {
                 mark_inactive(instruction)
             }

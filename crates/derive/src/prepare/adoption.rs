@@ -4,7 +4,7 @@
 
 use super::shadow_rules::{self, ADOPT};
 use crate::flow::Flow;
-use crate::flow::externals::{self, Kind};
+use crate::flow::externals;
 use crate::llvm::{Builder, Module, Opcode, Type, Value};
 use crate::request::Request;
 
@@ -83,12 +83,9 @@ impl Plan {
 
 /// Enzyme silently passes over a custom rule if a pointer that the function gets has no shadow.
 fn needs_every_shadow(call: Value, flow: &Flow) -> bool {
-    let moves_shadows = |callee: Value| {
-        callee.name() == externals::TRANSFER || flow.kind(call) == Some(Kind::Relinks)
-    };
     match call.callee() {
         Some(callee) if externals::has_rule(callee) => flow.is_given_derivative(call),
-        Some(callee) if moves_shadows(callee) => call
+        _ if flow.moves_blocks(call) => call
             .arguments()
             .into_iter()
             .any(|argument| argument.ty().is_pointer() && flow.matters(argument)),

@@ -7,11 +7,15 @@ use crate::llvm::{Module, Value};
 
 /// Takes a declaration.
 pub fn put_on(function: Value) {
+    function.replace_uses_with(of(function));
+}
+
+pub fn of(function: Value) -> Value {
     let disguise = function
         .module()
         .declare(&format!("{DISGUISED}{}", function.name()), function.value_type());
     disguise.copy_signature_attributes(function);
-    function.replace_uses_with(disguise);
+    disguise
 }
 
 pub fn take_off(module: Module) {

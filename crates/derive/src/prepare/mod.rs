@@ -10,6 +10,7 @@ mod failures;
 mod globals;
 mod heap;
 mod library;
+mod loops;
 mod numerics;
 pub mod openmp;
 mod plain;
@@ -124,6 +125,7 @@ pub fn before_enzyme(
     shadow_rules::install(module, &requests());
     failures::keep_checks(module);
     addresses::hide(module);
+    loops::make_natural(module)?;
     types::tags::label_values(module);
     module.verify("preparation")?;
     Ok(prepared)
@@ -160,6 +162,7 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
 pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) -> Result<()> {
     shadow_rules::lower(module);
     library::remove_scaffolding(module);
+    loops::release_blocks(module);
     addresses::reveal(module);
     disguise::take_off(module);
     activity::forget(module);

@@ -145,11 +145,18 @@ pub fn needs_state(module: Module) -> bool {
     [ADOPT, RELEASE, TRANSFER]
         .iter()
         .filter_map(|name| module.global(name))
-        .any(|function| !function.users().is_empty())
+        .flat_map(Value::callers)
+        .any(|call| !call.has_flag("enzyme_inactive"))
 }
 
 /// Hands the rules to Enzyme, and has each request open and close the state.
 pub fn install(module: Module, requests: &[Request]) {
+    // The rule's reverse sweep would ask for arguments that Enzyme does not keep.
+    for call in module.global(TRANSFER).into_iter().flat_map(Value::callers) {
+        if call.has_flag("enzyme_inactive") {
+            call.set_callee(super::disguise::of(call.called_value()));
+        }
+    }
     for function in module.functions().into_iter().filter(|&function| has_shadow_side(function)) {
         shadow_calls::register(&function.name(), shadow_side);
         function.add_flag("nofree");

@@ -151,6 +151,10 @@ pub fn label_values(module: Module) {
         for instruction in
             function.instructions().into_iter().filter(|&instruction| !is_cast(instruction))
         {
+            // On a call of libm, the tag is errno's, which Enzyme would take for the result's.
+            if instruction.callee().is_some_and(|callee| !callee.is_intrinsic()) {
+                instruction.remove_metadata("tbaa");
+            }
             if let Some(label) = label(instruction.ty()) {
                 instruction.set_metadata(
                     "enzyme_type",
