@@ -8,6 +8,9 @@ use libtest_mimic::{Arguments, Trial};
 
 const BUILDS: [&str; 5] = ["-O0", "-O0 -g", "-O1", "-O2", "-O3 -march=native -g"];
 
+/// Seeds whose programs meet faults of Enzyme that the first 40 miss.
+const HARD_SEEDS: [u64; 7] = [45, 47, 88, 95, 147, 184, 185];
+
 fn check(seed: u64) {
     let program = program::generate(seed);
     let (project, flags) = (Project::new(&program.files), BUILDS[seed as usize % BUILDS.len()]);
@@ -24,17 +27,18 @@ fn check(seed: u64) {
 }
 
 fn main() {
-    let range = std::env::var("GENERATED").unwrap_or_else(|_| "0..40".into());
-    let (first, end) = range.split_once("..").expect("GENERATED is FIRST..END");
+    let seeds: Vec<u64> = match std::env::var("GENERATED") {
+        Ok(range) => {
+            let (first, end) = range.split_once("..").expect("GENERATED is FIRST..END");
+            (first.parse().unwrap()..end.parse().unwrap()).collect()
+        }
+        Err(_) => (0..40).chain(HARD_SEEDS).collect(),
+    };
     let trial = |seed| {
         Trial::test(format!("seed {seed}"), move || {
             check(seed);
             Ok(())
         })
     };
-    libtest_mimic::run(
-        &Arguments::from_args(),
-        (first.parse().unwrap()..end.parse().unwrap()).map(trial).collect(),
-    )
-    .exit();
+    libtest_mimic::run(&Arguments::from_args(), seeds.into_iter().map(trial).collect()).exit();
 }

@@ -22,11 +22,13 @@ const NUMBER: &str = "enzyme.number";
 /// usually enough, and too little is an error and never another result.
 const TYPE_LIMITS: [(u32, u32); 4] = [(64, 1), (64, 2), (64, 4), (500, 6)];
 
-const OPTIONS: [&str; 3] = [
+const OPTIONS: [&str; 4] = [
     // Or a call whose only effect is to fail, as of a function that checks its arguments, is dropped.
     "-enzyme-detect-readthrow=0",
     // The default reuses a value that a later iteration has overwritten.
     "-enzyme-loop-invariant-cache=0",
+    // Replaying the stores to a loop's local array loses parts of its gradient.
+    "-enzyme-rematerialize=0",
     "-enzyme-type-warning=0",
 ];
 

@@ -33,6 +33,21 @@ pub fn mark_active(call: Value) {
     call.add_flag(OURS);
 }
 
+/// In forward mode, Enzyme leaves invalid IR where a loop passes a math function's result on to
+/// nothing but itself and a log. A tangent that nothing reads is removed later.
+pub fn insist_on_tangents(flow: &Flow) {
+    for call in flow.instructions() {
+        if flow.kind(call) == Some(Kind::Other)
+            && call.ty().is_float()
+            && flow.is_active(call)
+            && !call.has_flag("enzyme_inactive")
+            && !externals::has_rule(call.called_value())
+        {
+            mark_active(call);
+        }
+    }
+}
+
 /// Returns the calls that have no derivative, though Enzyme would not notice.
 pub fn annotate(
     module: Module,

@@ -1,43 +1,103 @@
-//! Enzyme takes a cycle with two entries for straight code, and silently keeps only the values of
-//! its last pass. `goto` makes such cycles, and so does jump threading.
+//! Two shapes of loop for which Enzyme silently reads the wrong value from its tape.
 
 use super::activity::mark_inactive;
-use crate::llvm::{Block, Builder, Module, Type, Value};
+use crate::llvm::{Attribute, Block, Builder, Module, Opcode, Place, Type, Value};
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A call that keeps LLVM from threading jumps past a loop's new entry.
 const KEEP_BLOCK: &str = "enzyme.keep_block";
+/// `(number) -> 0`, in a way that no analysis sees.
+const ZERO: &str = "enzyme.zero";
 
-/// Gives every cycle one entry.
-pub fn make_natural(module: Module) -> Result<()> {
-    for function in module.functions() {
-        if function.has_flag("enzyme_inactive") || !has_cycle_with_two_entries(function) {
+pub fn make_safe(module: Module) -> Result<()> {
+    for function in module.defined_functions() {
+        if function.has_flag("enzyme_inactive") {
             continue;
         }
-        function.run_passes("lower-switch")?;
-        let old: FxHashSet<_> = function.blocks().into_iter().collect();
-        function.run_passes("fix-irreducible")?;
-        let keep = module.declare(KEEP_BLOCK, Type::void().function(&[]));
-        keep.add_flag("noduplicate");
-        for entry in function.blocks().into_iter().filter(|block| !old.contains(block)) {
-            mark_inactive(Builder::before(entry.terminator()).call(keep, &[]));
+        let mut bodies = cycles(function);
+        if bodies.iter().any(|body| body.contains(&function.blocks()[0])) {
+            give_one_entry(function)?;
+            bodies = cycles(function);
         }
+        tell_loads_apart(function, bodies);
     }
     Ok(())
 }
 
-pub fn release_blocks(module: Module) {
-    module.global(KEEP_BLOCK).into_iter().flat_map(Value::callers).for_each(Value::erase);
+pub fn remove_scaffolding(module: Module) {
+    let calls = |name| module.global(name).into_iter().flat_map(Value::callers);
+    calls(KEEP_BLOCK).for_each(Value::erase);
+    calls(ZERO).for_each(|call| call.replace_and_erase(Value::zero(call.ty())));
 }
 
-/// Whether the source of some back edge can be reached without passing its target.
-fn has_cycle_with_two_entries(function: Value) -> bool {
-    let Some(&entry) = function.blocks().first() else { return false };
+/// Enzyme takes a cycle with two entries for straight code, and keeps only the values of its last
+/// pass. `goto` makes such cycles, and so does jump threading.
+fn give_one_entry(function: Value) -> Result<()> {
+    function.run_passes("lower-switch")?;
+    let old: FxHashSet<_> = function.blocks().into_iter().collect();
+    function.run_passes("fix-irreducible")?;
+    let keep = function.module().declare(KEEP_BLOCK, Type::void().function(&[]));
+    keep.add_flag("noduplicate");
+    for entry in function.blocks().into_iter().filter(|block| !old.contains(block)) {
+        mark_inactive(Builder::before(entry.terminator()).call(keep, &[]));
+    }
+    Ok(())
+}
+
+/// Where two loops read one array in the same steps, Enzyme gives the second the first one's tape,
+/// but indexes it with the first one's counter. Each later loop gets an offset of its own.
+fn tell_loads_apart(function: Value, mut bodies: Vec<FxHashSet<Block>>) {
+    bodies.sort_by_key(|body| std::cmp::Reverse(body.len()));
+    let innermost: FxHashMap<Block, usize> = (bodies.iter().enumerate())
+        .flat_map(|(number, body)| body.iter().map(move |&block| (block, number)))
+        .collect();
+    let (mut first_reader, mut zeros) = (FxHashMap::default(), FxHashMap::default());
+    for load in function.instructions().into_iter().filter(|load| load.is(Opcode::LLVMLoad)) {
+        let address = load.operand(0);
+        let may_step = address.is_instruction() && innermost.contains_key(&address.block());
+        let Some(&number) = innermost.get(&load.block()).filter(|_| may_step) else { continue };
+        if *first_reader.entry(array_of(address)).or_insert(number) != number {
+            let zero = *zeros.entry(number).or_insert_with(|| hidden_zero(function, number));
+            load.set_operand(0, Builder::before(load).element(Type::integer(8), address, zero));
+        }
+    }
+}
+
+/// The pointer that an address steps from.
+fn array_of(address: Value) -> Value {
+    let (mut pending, mut seen) = (vec![address], FxHashSet::default());
+    while let Some(pointer) = pending.pop() {
+        match pointer.opcode() {
+            _ if !seen.insert(pointer) => {}
+            Some(Opcode::LLVMGetElementPtr) => pending.push(pointer.operand(0)),
+            Some(Opcode::LLVMPHI) => pending.extend(pointer.operands()),
+            _ => return pointer,
+        }
+    }
+    address
+}
+
+fn hidden_zero(function: Value, number: usize) -> Value {
+    let word = Type::integer(64);
+    let zero = function.module().declare(ZERO, word.function(&[word]));
+    zero.add_attribute(Place::Function, Attribute::with_number("memory", 0));
+    zero.add_attribute(Place::Result, Attribute::with_text("enzyme_type", "{[-1]:Integer}"));
+    ["nounwind", "willreturn", "speculatable"].into_iter().for_each(|flag| zero.add_flag(flag));
+    let entry = Builder::before(function.blocks()[0].terminator());
+    let call = entry.call(zero, &[Value::integer(64, number as u64)]);
+    mark_inactive(call);
+    call
+}
+
+/// For each target of back edges, the blocks that reach those edges without passing it. They
+/// include the function's entry if the cycle has a second way in.
+fn cycles(function: Value) -> Vec<FxHashSet<Block>> {
+    let blocks = function.blocks();
     let mut predecessors: FxHashMap<Block, Vec<Block>> = FxHashMap::default();
     let mut latches: FxHashMap<Block, Vec<Block>> = FxHashMap::default();
-    let mut is_on_path = FxHashMap::from_iter([(entry, true)]);
-    let mut path = vec![(entry, entry.successors())];
+    let mut is_on_path = FxHashMap::from_iter([(blocks[0], true)]);
+    let mut path = vec![(blocks[0], blocks[0].successors())];
     while let Some((block, successors)) = path.last_mut() {
         let Some(next) = successors.pop() else {
             is_on_path.insert(*block, false);
@@ -54,13 +114,14 @@ fn has_cycle_with_two_entries(function: Value) -> bool {
             }
         }
     }
-    latches.into_iter().any(|(header, mut pending)| {
-        let mut body = FxHashSet::from_iter([header]);
+    let body = |header: Block| {
+        let (mut pending, mut body) = (latches.remove(&header)?, FxHashSet::from_iter([header]));
         while let Some(block) = pending.pop() {
             if body.insert(block) {
                 pending.extend(predecessors.get(&block).into_iter().flatten());
             }
         }
-        body.contains(&entry)
-    })
+        Some(body)
+    };
+    blocks.into_iter().filter_map(body).collect()
 }

@@ -125,7 +125,7 @@ pub fn before_enzyme(
     shadow_rules::install(module, &requests());
     failures::keep_checks(module);
     addresses::hide(module);
-    loops::make_natural(module)?;
+    loops::make_safe(module)?;
     types::tags::label_values(module);
     module.verify("preparation")?;
     Ok(prepared)
@@ -143,6 +143,9 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
     prepared.is_finite_only = numerics::is_finite_only(flow);
     prepared.needs_strong_zero = numerics::needs_strong_zero(flow);
     prepared.obstacles = activity::annotate(module, flow, &functions, slice.program);
+    if !is_reverse {
+        activity::insist_on_tangents(flow);
+    }
     let copies = bytes::plan(flow, &functions);
     prepared.needs_memory_types = bytes::needs_memory_types(flow, &copies);
     let heap = heap::Plan::of(flow, &functions, is_reverse);
@@ -162,7 +165,7 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
 pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) -> Result<()> {
     shadow_rules::lower(module);
     library::remove_scaffolding(module);
-    loops::release_blocks(module);
+    loops::remove_scaffolding(module);
     addresses::reveal(module);
     disguise::take_off(module);
     activity::forget(module);
