@@ -23,7 +23,12 @@ struct ElfSymbol {
 const RTLD_DL_SYMENT: c_int = 1;
 
 unsafe extern "C" {
-    fn dladdr1(address: *const c_void, info: &mut SymbolInfo, symbol: &mut *const ElfSymbol, flags: c_int) -> c_int;
+    fn dladdr1(
+        address: *const c_void,
+        info: &mut SymbolInfo,
+        symbol: &mut *const ElfSymbol,
+        flags: c_int,
+    ) -> c_int;
 }
 
 /// The base of the file that holds `address`, and whether the address is a stub for an import.

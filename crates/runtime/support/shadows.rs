@@ -21,7 +21,14 @@ const PRIVATE_ANONYMOUS_UNRESERVED: c_int = 0x4022;
 const MADV_DONTNEED: c_int = 4;
 
 unsafe extern "C" {
-    fn mmap(at: Pointer, bytes: usize, protection: c_int, flags: c_int, file: c_int, offset: i64) -> Pointer;
+    fn mmap(
+        at: Pointer,
+        bytes: usize,
+        protection: c_int,
+        flags: c_int,
+        file: c_int,
+        offset: i64,
+    ) -> Pointer;
     fn munmap(at: Pointer, bytes: usize) -> c_int;
     fn madvise(at: Pointer, bytes: usize, advice: c_int) -> c_int;
     fn realloc(old: *mut c_void, bytes: usize) -> *mut c_void;
@@ -69,19 +76,25 @@ impl State {
     unsafe fn shadow_of(&mut self, primal: usize, lane: usize) -> Pointer {
         // SAFETY: the messages are C strings, and the mapping replaces nothing.
         unsafe {
-            if let Some(window) = self.windows().find(|window| window.lane == lane && primal.wrapping_sub(window.start) < WINDOW_BYTES) {
+            if let Some(window) = self.windows().find(|window| {
+                window.lane == lane && primal.wrapping_sub(window.start) < WINDOW_BYTES
+            }) {
                 let offset = primal.wrapping_sub(window.start);
                 if !(MARGIN..WINDOW_BYTES - MARGIN).contains(&offset) {
                     stop(c"derivatives are stored in global or const memory that spans more than 32 GiB".as_ptr());
                 }
                 return window.shadow.add(offset);
             }
-            let shadow = mmap(null_mut(), WINDOW_BYTES, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0);
-            let Some(window) = self.windows.get_mut(self.window_count).filter(|_| shadow.addr() != usize::MAX) else {
+            let shadow =
+                mmap(null_mut(), WINDOW_BYTES, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0);
+            let Some(window) =
+                self.windows.get_mut(self.window_count).filter(|_| shadow.addr() != usize::MAX)
+            else {
                 stop(c"cannot reserve addresses for derivatives that are stored in global or const memory; pass that memory with enzyme_dup".as_ptr())
             };
             // Keeping the low bits keeps every alignment.
-            *window = Window { start: (primal & !0xFFF).wrapping_sub(WINDOW_BYTES / 2), lane, shadow };
+            *window =
+                Window { start: (primal & !0xFFF).wrapping_sub(WINDOW_BYTES / 2), lane, shadow };
             self.window_count += 1;
             shadow.add(primal.wrapping_sub(window.start))
         }
@@ -92,7 +105,9 @@ impl State {
         unsafe {
             if self.release_count == self.release_capacity {
                 self.release_capacity = 2 * self.release_capacity + 16;
-                self.releases = realloc(self.releases.cast(), self.release_capacity * size_of::<Release>()).cast();
+                self.releases =
+                    realloc(self.releases.cast(), self.release_capacity * size_of::<Release>())
+                        .cast();
                 if self.releases.is_null() {
                     stop(c"out of memory".as_ptr());
                 }
@@ -106,7 +121,8 @@ impl State {
     unsafe fn kept_bytes(&self, old: Pointer, old_shadow: Pointer, new_bytes: usize) -> usize {
         // SAFETY: both are null or from malloc, unless the shadow is in a window.
         unsafe {
-            let in_shadow = if self.is_window(old_shadow) { new_bytes } else { malloc_usable_size(old_shadow) };
+            let in_shadow =
+                if self.is_window(old_shadow) { new_bytes } else { malloc_usable_size(old_shadow) };
             new_bytes.min(malloc_usable_size(old)).min(in_shadow)
         }
     }

@@ -61,11 +61,6 @@ bool GlueInline(LLVMValueRef call) {
   return InlineFunction(*unwrap<CallBase>(call), info).isSuccess();
 }
 
-LLVMValueRef GlueCloneFunction(LLVMValueRef function) {
-  ValueToValueMapTy map;
-  return wrap(CloneFunction(unwrap<Function>(function), map));
-}
-
 LLVMBasicBlockRef GlueSplitBlock(LLVMValueRef instruction) {
   Instruction *first = unwrap<Instruction>(instruction);
   return wrap(first->getParent()->splitBasicBlock(first));

@@ -4,6 +4,7 @@ mod build_systems;
 mod cache;
 mod compiling;
 mod linking;
+mod options;
 mod setup;
 mod shared_libraries;
 

@@ -115,10 +115,6 @@ impl Builder {
         call!(LLVMBuildUnreachable(self.0));
     }
 
-    pub fn branch(&self, to: Block) {
-        call!(LLVMBuildBr(self.0, to.0));
-    }
-
     pub fn branch_if(&self, condition: Value, then: Block, otherwise: Block) {
         call!(LLVMBuildCondBr(self.0, condition.0, then.0, otherwise.0));
     }

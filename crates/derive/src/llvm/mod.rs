@@ -70,7 +70,6 @@ mod sys {
         pub fn GlueIsDsoLocal(_: LLVMValueRef) -> bool;
         pub fn GlueSetDsoLocal(_: LLVMValueRef, _: bool);
         pub fn GlueInline(_: LLVMValueRef) -> bool;
-        pub fn GlueCloneFunction(_: LLVMValueRef) -> LLVMValueRef;
         pub fn GlueSplitBlock(_: LLVMValueRef) -> LLVMBasicBlockRef;
         pub fn GlueSetFastMathFlags(_: LLVMValueRef, _: u32);
         pub fn GlueExpandConstantUsers(_: LLVMValueRef);

@@ -269,10 +269,6 @@ impl Value {
         call!(LLVMSetThreadLocal(self.0, 1));
     }
 
-    pub fn is_thread_local(self) -> bool {
-        call!(LLVMIsThreadLocal(self.0)) != 0
-    }
-
     pub fn is_intrinsic(self) -> bool {
         self.is_function() && call!(LLVMGetIntrinsicID(self.0)) != 0
     }
@@ -314,10 +310,6 @@ impl Value {
     /// Turns the constant expressions through which instructions use this global into instructions.
     pub fn expand_constant_users(self) {
         call!(GlueExpandConstantUsers(self.0));
-    }
-
-    pub fn clone_function(self) -> Value {
-        Self(call!(GlueCloneFunction(self.0)))
     }
 }
 
