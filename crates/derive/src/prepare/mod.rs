@@ -3,6 +3,7 @@
 pub mod activity;
 mod addresses;
 mod adoption;
+mod aliases;
 pub mod bytes;
 mod disguise;
 pub mod dispatch;
@@ -151,6 +152,8 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
     let heap = heap::Plan::of(flow, &functions, is_reverse);
     let adoptions = adoption::Plan::of(flow, requests);
 
+    let aliases = aliases::plan(flow, &functions, requests);
+
     let shadowed = globals::give_shadows(module, flow, requests, width);
     prepared.note("gave a shadow to", shadowed);
     if adoptions.carry_out(module) {
@@ -160,6 +163,7 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
         prepared.notes.push("managed the allocations that outlive the request".into());
     }
     prepared.obstacles.extend(bytes::carry_out(copies, module));
+    aliases::carry_out(aliases);
 }
 
 pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) -> Result<()> {
