@@ -4,7 +4,7 @@
 use super::activity::{mark_active, mark_inactive};
 use super::adoption::adopt;
 use super::shadow_rules::{self, ALLOCATE, FREE, RELEASE};
-use crate::flow::externals::Kind;
+use crate::flow::externals::{Kind, TRANSFER};
 use crate::flow::{Flow, Functions, ObjectId, Owner};
 use crate::llvm::{Builder, Module, Opcode, Type, Value};
 use crate::runtime;
@@ -88,6 +88,11 @@ impl Plan {
             !flow.matters(**call) || ALIGNING.contains(&call.called_value().name().as_str())
         };
         managed.extend(allocations.iter().filter(is_unfit).filter_map(|&call| flow.object(call)));
+        // `realloc` copies the slack at a block's end too, so that has to be zero in the shadow.
+        let is_transfer =
+            |call: &Value| call.callee().is_some_and(|callee| callee.name() == TRANSFER);
+        let transfers = flow.instructions().into_iter().filter(is_transfer);
+        managed.extend(transfers.flat_map(|call| flow.targets(call.operand(1))));
         let must_manage = |free: &Value, managed: &FxHashSet<ObjectId>| {
             flow.targets(free.operand(0))
                 .into_iter()

@@ -96,7 +96,15 @@ fn shadow_side(call: &ShadowCall) -> Option<Value> {
         _ if original.has_flag("enzyme_inactive") => return None,
         ALLOCATE => {
             let shadow = call_allocator(builder, arguments, Type::pointer());
-            builder.fill_with_zeros(shadow, arguments[4]);
+            let may_grow =
+                module.global(TRANSFER).is_some() && arguments[0].name().ends_with("alloc");
+            let bytes = if may_grow {
+                let signature = Type::integer(64).function(&[Type::pointer()]);
+                builder.call(module.declare("malloc_usable_size", signature), &[shadow])
+            } else {
+                arguments[4]
+            };
+            builder.fill_with_zeros(shadow, bytes);
             shadow
         }
         RELEASE if arguments[4].as_integer() == Some(0) => return None,
