@@ -90,7 +90,7 @@ const CXX_STATEMENTS: [&str; 7] = [
     "{ std::vector<Record> r#; for (int i = 0; i <= n; i++) r#.insert(r#.begin(), Record{i, E, 0, {1, E}}); V = r#[0].a * r#[n].b[1]; }",
     "{ std::map<int, double> m#; for (int i = 0; i <= n; i++) m#[(i * 3) % 4] += E; V = sin(m#.begin()->second + m#[I]); }",
     "V = make_law(n + k, E)->apply(E);",
-    "{ std::function<double(double)> f# = [=](double y) { return sin(u * y); }; if (I) f# = [&](double y) { return tanh(v + y); }; V = f#(E); }",
+    "{ std::function<double(double)> call# = [=](double y) { return sin(u * y); }; if (I) call# = [&](double y) { return tanh(v + y); }; V = call#(E); }",
     "{ auto s# = std::make_shared<Record>(); auto t# = s#; t#->a = E; V = s#->a; }",
 ];
 
