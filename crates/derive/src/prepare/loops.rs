@@ -1,4 +1,4 @@
-//! Two shapes of loop for which Enzyme silently reads the wrong value from its tape.
+//! Shapes of loop for which Enzyme silently reads the wrong value from its tape.
 
 use super::activity::mark_inactive;
 use crate::llvm::{Attribute, Block, Builder, Module, Opcode, Place, Type, Value};
@@ -10,6 +10,11 @@ const KEEP_BLOCK: &str = "enzyme.keep_block";
 /// `(number) -> 0`, in a way that no analysis sees.
 const ZERO: &str = "enzyme.zero";
 
+/// Starts the name of `(integer) -> the same`, which Enzyme cannot repeat and so has to store.
+const STORED: &str = "enzyme.stored.";
+/// LLVM's encoding of `memory(inaccessiblemem: readwrite)`.
+const HIDDEN_MEMORY: u64 = 0b1100;
+
 pub fn make_safe(module: Module) -> Result<()> {
     for function in module.defined_functions() {
         if function.has_flag("enzyme_inactive") {
@@ -20,6 +25,7 @@ pub fn make_safe(module: Module) -> Result<()> {
             give_one_entry(function)?;
             bodies = cycles(function);
         }
+        store_results_of_nests(&bodies);
         tell_loads_apart(function, bodies);
     }
     Ok(())
@@ -29,6 +35,9 @@ pub fn remove_scaffolding(module: Module) {
     let calls = |name| module.global(name).into_iter().flat_map(Value::callers);
     calls(KEEP_BLOCK).for_each(Value::erase);
     calls(ZERO).for_each(|call| call.replace_and_erase(Value::zero(call.ty())));
+    for stored in module.functions().into_iter().filter(|f| f.name().starts_with(STORED)) {
+        stored.callers().into_iter().for_each(|call| call.replace_and_erase(call.operand(0)));
+    }
 }
 
 /// Enzyme takes a cycle with two entries for straight code, and keeps only the values of its last
@@ -43,6 +52,52 @@ fn give_one_entry(function: Value) -> Result<()> {
         mark_inactive(Builder::before(entry.terminator()).call(keep, &[]));
     }
     Ok(())
+}
+
+/// The reverse sweep works out a counter's last value again from the trip counts, and takes the
+/// wrong ones if the counter ran on through nested loops.
+fn store_results_of_nests(bodies: &[FxHashSet<Block>]) {
+    let is_counter = |value: Value| {
+        value.ty().integer_bits().is_some_and(|bits| bits > 1)
+            && value.metadata("enzyme_inactive").is_some()
+    };
+    let mut depths: FxHashMap<Block, usize> = FxHashMap::default();
+    bodies.iter().flatten().for_each(|&block| *depths.entry(block).or_default() += 1);
+    for body in bodies {
+        let depth = body.iter().map(|block| depths[block]).min();
+        if body.iter().all(|block| Some(depths[block]) == depth) {
+            continue;
+        }
+        let counters =
+            body.iter().flat_map(|block| block.instructions()).filter(|&value| is_counter(value));
+        for counter in counters.collect::<Vec<_>>() {
+            for user in counter.users().into_iter().filter(|user| !body.contains(&user.block())) {
+                if !user.is(Opcode::LLVMPHI) {
+                    user.replace_operand(counter, stored(&Builder::before(user), counter));
+                } else if is_counter(user) {
+                    let users = user.users();
+                    let mut rest = user.block().instructions().into_iter();
+                    let Some(first) = rest
+                        .find(|next| !next.is(Opcode::LLVMPHI) && !next.is(Opcode::LLVMLandingPad))
+                    else {
+                        continue;
+                    };
+                    let copy = stored(&Builder::before(first), user);
+                    users.into_iter().for_each(|later| later.replace_operand(user, copy));
+                }
+            }
+        }
+    }
+}
+
+fn stored(builder: &Builder, integer: Value) -> Value {
+    let ty = integer.ty();
+    let name = format!("{STORED}{}", ty.integer_bits().unwrap_or_default());
+    let function = integer.function().module().declare(&name, ty.function(&[ty]));
+    function.add_attribute(Place::Function, Attribute::with_number("memory", HIDDEN_MEMORY));
+    let call = builder.call(function, &[integer]);
+    mark_inactive(call);
+    call
 }
 
 /// Where two loops read one array in the same steps, Enzyme gives the second the first one's tape,
