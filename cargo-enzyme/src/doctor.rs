@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use enzyme_toolchain::{Language, Llvm, SETUP_COMMAND, Toolchain};
-use enzyme_wrappers::siblings;
+use enzyme_wrappers::{rust, siblings};
 use std::path::Path;
 
 /// Prints one line of the report, and says whether it is good.
@@ -33,6 +33,8 @@ pub fn run(llvm: Option<&Path>) -> Result<()> {
         siblings::compiler_name(Language::C),
         siblings::compiler_name(Language::Cxx),
         enzyme_link::COMMAND,
+        rust::RUSTC_COMMAND,
+        rust::RUSTDOC_COMMAND,
     ] {
         if !show(command, siblings::path(command).map(shown)) {
             fixes.push("cargo install --force --path cargo-enzyme".into());

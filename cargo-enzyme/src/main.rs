@@ -1,6 +1,8 @@
-//! `cargo enzyme`: sets up and checks the toolchain.
+//! `cargo enzyme`: cargo with derivatives, and the toolchain behind it.
 
+mod cargo;
 mod doctor;
+mod environment;
 mod proof;
 mod setup;
 
@@ -13,7 +15,7 @@ use std::process::{ExitCode, ExitStatus};
 #[command(
     version,
     bin_name = "cargo enzyme",
-    after_help = "After setup:\n  make CC=enzyme-cc CXX=enzyme-c++"
+    after_help = "Examples:\n  cargo enzyme run --release\n  cargo enzyme setup && make CC=enzyme-cc CXX=enzyme-c++"
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -22,6 +24,24 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Run `cargo build` with derivatives, passing on its options
+    Build,
+    /// The same for `cargo run`
+    Run,
+    /// The same for `cargo test`
+    Test,
+    /// The same for `cargo bench`
+    Bench,
+    /// The same for `cargo nextest`
+    Nextest,
+    /// The same for `cargo install`
+    Install,
+    /// Print the variables with which plain cargo, or an editor, builds derivatives
+    Env {
+        /// Print a JSON object in place of shell commands
+        #[arg(long)]
+        json: bool,
+    },
     /// Build Enzyme for your LLVM, install it under ENZYME_HOME, and try it
     Setup {
         /// An LLVM prefix, or its clang or llvm-config [default: the last one set up, or the first on PATH]
@@ -44,9 +64,14 @@ fn main() -> ExitCode {
     // Cargo passes the subcommand's name along.
     let words =
         std::env::args_os().enumerate().filter(|(index, word)| *index != 1 || word != "enzyme");
-    let result = match Arguments::parse_from(words.map(|(_, word)| word)).verb {
-        Verb::Setup { llvm, source } => setup::run(llvm.as_deref(), source.as_deref()),
+    let words: Vec<_> = words.map(|(_, word)| word).collect();
+    // Everything after one of cargo's verbs is cargo's, `--help` too.
+    let is_cargos = words.get(1).is_some_and(|verb| cargo::VERBS.iter().any(|known| verb == known));
+    let result = match Arguments::parse_from(if is_cargos { &words[..2] } else { &words }).verb {
+        Verb::Setup { llvm, source } => setup::run(llvm.as_deref(), source.as_deref()).map(drop),
         Verb::Doctor { llvm } => doctor::run(llvm.as_deref()),
+        Verb::Env { json } => cargo::print_environment(json),
+        _ => cargo::run(words[1..].to_vec()),
     };
     enzyme_process::exit_like("cargo enzyme", result.map(|()| ExitStatus::default()))
 }

@@ -1,10 +1,10 @@
 //! `cargo enzyme setup`.
 
 use anyhow::{Context, Result};
-use enzyme_toolchain::{Llvm, Source};
+use enzyme_toolchain::{Llvm, Source, Toolchain};
 use std::path::Path;
 
-pub fn run(llvm: Option<&Path>, source: Option<&Path>) -> Result<()> {
+pub fn run(llvm: Option<&Path>, source: Option<&Path>) -> Result<Toolchain> {
     let llvm = Llvm::find(llvm)?;
     let toolchain =
         enzyme_toolchain::install(&llvm, source.map(Source::named).transpose()?.as_ref())?;
@@ -15,5 +15,5 @@ pub fn run(llvm: Option<&Path>, source: Option<&Path>) -> Result<()> {
         fs_err::write(proved, "")?;
     }
     eprintln!("Enzyme is ready for the LLVM in {}", llvm.root().display());
-    Ok(())
+    Ok(toolchain)
 }

@@ -2,12 +2,12 @@
 
 use crate::before_setup::Watch;
 use crate::command_line::{Action, CommandLine};
-use crate::{linker, siblings};
+use crate::{joined, linker, siblings};
 use anyhow::{Context, Result};
 use enzyme_link::options::{self, Options};
 use enzyme_link::{elf, response};
 use enzyme_toolchain::{Language, Llvm, Toolchain};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 
@@ -30,7 +30,7 @@ pub fn run(language: Language, mut arguments: Vec<OsString>) -> Result<ExitStatu
         }
     }
     if line.action == Action::Link
-        && let Some(linker) = options.linker.clone().or_else(|| linker::chosen_by(&line, &llvm))
+        && let Some(linker) = options.linker.clone().or_else(|| linker::chosen_by(&line, &llvm.compiler(Language::C)))
     {
         added.push(joined("--ld-path=", siblings::path(enzyme_link::COMMAND)?));
         options.set(joined("--enzyme-linker=", linker))?;
@@ -75,10 +75,6 @@ pub fn run(language: Language, mut arguments: Vec<OsString>) -> Result<ExitStatu
         line.outputs().iter().try_for_each(|object| elf::claim_bitcode(object))?;
     }
     Ok(status)
-}
-
-fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
-    [option.as_ref(), value.as_ref()].into_iter().collect()
 }
 
 fn front_end_arguments(toolchain: &Toolchain) -> [OsString; 3] {

@@ -7,11 +7,13 @@ mod before_setup;
 mod command_line;
 mod compiler;
 mod linker;
+pub mod rust;
 pub mod siblings;
 
 use enzyme_link::options::Options;
 use enzyme_process::{Pool, exit_like};
 pub use enzyme_toolchain::Language;
+use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
 
 /// The `main` of `enzyme-cc` and `enzyme-c++`.
@@ -19,6 +21,16 @@ pub fn compiler_main(language: Language) -> ExitCode {
     siblings::complete_installation();
     let arguments = std::env::args_os().skip(1).collect();
     exit_like(siblings::compiler_name(language), compiler::run(language, arguments))
+}
+
+/// The `main` of `enzyme-rustc`.
+pub fn rustc_main() -> ExitCode {
+    exit_like(rust::RUSTC_COMMAND, rust::rustc(Pool::from_environment()))
+}
+
+/// The `main` of `enzyme-rustdoc`.
+pub fn rustdoc_main() -> ExitCode {
+    exit_like(rust::RUSTDOC_COMMAND, rust::rustdoc())
 }
 
 /// The `main` of `enzyme-ld`.
@@ -31,4 +43,8 @@ pub fn linker_main() -> ExitCode {
         enzyme_link::link(&linker, arguments, &options, pool)
     };
     exit_like(enzyme_link::COMMAND, link())
+}
+
+fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
+    [option.as_ref(), value.as_ref()].into_iter().collect()
 }

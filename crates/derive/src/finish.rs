@@ -25,6 +25,7 @@ pub struct Derivative {
 
 pub fn finish(slice: &Slice, settings: &Settings, notes: Vec<String>) -> Result<Derivative> {
     let (module, machine) = (slice.module, slice.machine);
+    slice.natives.map(|natives| module.absorb(natives)).transpose()?;
     keep_only_sites(module);
     machine.simplify(module, "globaldce")?;
     if module.instructions().len() > MOST_FULLY_OPTIMISED {

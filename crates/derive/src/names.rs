@@ -1,6 +1,7 @@
 //! The symbol names that mean something to Enzyme, and the ones that we make up.
 
 use crate::UnitId;
+pub use crate::rust::names::{ALLOCATE as RUST_ALLOCATOR_SUFFIX, is_rust};
 
 /// What every name below starts with, after any mangling.
 pub const ENZYME_PREFIX: &str = "__enzyme_";
@@ -20,11 +21,14 @@ pub(crate) enum Mode {
     SplitForward,
     TapeSize,
     Batch,
+    /// A request of `enzyme-autodiff`, which becomes one of the first two in the slice.
+    Rust,
     /// A request whose arguments we leave to Enzyme.
     Other,
 }
 
-const REQUESTS: [(&str, Mode); 13] = [
+const REQUESTS: [(&str, Mode); 14] = [
+    ("__enzyme_rust1", Mode::Rust),
     ("__enzyme_autodiff", Mode::Reverse),
     ("__enzyme_fwddiff", Mode::Forward),
     ("__enzyme_error_estimate", Mode::Forward),
@@ -121,7 +125,7 @@ pub(crate) fn original(symbol: &str) -> &str {
 }
 
 /// The symbol as its own unit has it.
-pub(crate) fn unqualified(symbol: &str) -> &str {
+pub fn unqualified(symbol: &str) -> &str {
     let symbol = original(symbol);
     split_qualified(symbol).map_or(symbol, |(local, _)| local)
 }
@@ -129,8 +133,20 @@ pub(crate) fn unqualified(symbol: &str) -> &str {
 /// A symbol as the user wrote it.
 pub fn readable(symbol: &str) -> String {
     let symbol = unqualified(symbol);
+    if let Some(path) = crate::rust::names::path(symbol) {
+        return path;
+    }
     let demangled = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
     symbol.starts_with("_Z").then(demangled).flatten().unwrap_or_else(|| symbol.to_owned())
+}
+
+/// The advice for a file that has this symbol, but no bitcode.
+pub fn how_to_compile(symbol: &str) -> &'static str {
+    if is_rust(symbol) || request_mode(symbol) == Some(Mode::Rust) {
+        "build that crate with `cargo enzyme`, and link it statically"
+    } else {
+        "compile that file with enzyme-cc or enzyme-c++"
+    }
 }
 
 /// A C++ function's name, starting with its scope.

@@ -22,8 +22,26 @@ impl UnitId {
 pub struct Unit<'a> {
     pub id: &'a UnitId,
     pub bitcode: &'a [u8],
-    /// The arguments of `clang -cc1`, each ended by a zero byte. An LTO object has them inside.
-    pub command: &'a [u8],
+    pub origin: Origin<'a>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub enum Origin<'a> {
+    /// With the arguments of `clang -cc1`, each ended by a zero byte. An LTO object has them inside.
+    Clang(&'a [u8]),
+    /// The object is machine code, or under LTO only the bitcode.
+    Rustc { is_native: bool },
+}
+
+/// Whether the machine code has a symbol that the bitcode has.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub enum Presence {
+    /// It has, or will when its unit is compiled again.
+    Certain,
+    /// rustc has made it local, and may have changed its type. A function has no bytes.
+    Local { bytes: u64 },
+    /// rustc has found that it can do without.
+    Absent,
 }
 
 /// The definition that the linker will give a symbol.
@@ -49,6 +67,11 @@ pub trait Program {
     fn unit(&self, id: &UnitId) -> Result<Unit<'_>>;
 
     fn definition(&self, symbol: &str) -> Definition;
+
+    fn presence(&self, symbol: &str) -> Presence;
+
+    /// The symbol of Rust's allocator, which depends on the version of rustc.
+    fn rust_allocator(&self) -> String;
 
     /// The symbols that `--wrap` redirects everywhere but in the unit that defines them.
     fn wrapped_elsewhere(&self) -> Vec<String>;

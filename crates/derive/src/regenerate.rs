@@ -1,7 +1,6 @@
 //! Compiles a unit again, so that it calls its sites and shares what derivatives need.
 
 use crate::llvm::{Linkage, Module};
-use crate::replay::Replay;
 use crate::{Unit, names};
 use anyhow::{Context, Result};
 use enzyme_toolchain::Llvm;
@@ -16,9 +15,11 @@ pub fn regenerate(
     llvm: &Llvm,
     scratch: &Path,
 ) -> Result<Vec<u8>> {
-    let replay = Replay::new(&unit.compiler_arguments()?);
+    let replay = unit.replay()?;
+    // What rustc left as bitcode stays that.
+    let compile = |bitcode: &[u8]| replay.as_ref().map_or(Ok(bitcode.to_vec()), |replay| replay.compile(llvm, bitcode, scratch));
     if let (Some(bitcode), []) = (outlined, exports) {
-        return replay.compile(llvm, bitcode, scratch);
+        return compile(bitcode);
     }
     let module = outlined.map_or_else(|| unit.open(), Module::read)?;
     for symbol in exports {
@@ -32,5 +33,5 @@ pub fn regenerate(
             global.set_linkage_in_group(Linkage::LLVMWeakODRLinkage);
         }
     }
-    replay.compile(llvm, &module.write(), scratch)
+    compile(&module.write())
 }

@@ -2,21 +2,19 @@
 
 use crate::llvm::{Builder, Module, Type, Value};
 
-/// Declares a function of the run-time support.
-pub fn function(module: Module, name: &str, result: Type, parameters: &[Type]) -> Value {
-    let function = module
-        .declare(&format!("{}{name}", enzyme_runtime::SYMBOL_PREFIX), result.function(parameters));
-    function.hide();
-    function
+/// Calls a function of the run-time support.
+pub fn call(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
+    let call = builder.call_named(&format!("{}{name}", enzyme_runtime::SYMBOL_PREFIX), result, arguments);
+    call.called_value().hide();
+    call
 }
 
 /// Ends the builder's block by stopping the program with a message.
 pub fn stop(builder: &Builder, module: Module, message: &str) -> Value {
-    let stop = function(module, "stop", Type::void(), &[Type::pointer()]);
+    let call = call(builder, "stop", Type::void(), &[module.add_string(message)]);
     for flag in ["noreturn", "cold", "nofree", "enzyme_inactive"] {
-        stop.add_flag(flag);
+        call.called_value().add_flag(flag);
     }
-    let call = builder.call(stop, &[module.add_string(message)]);
     builder.unreachable();
     call
 }

@@ -1,7 +1,8 @@
 //! Opening a unit's bitcode, so that its symbols have the same names wherever it is opened.
 
 use crate::llvm::{Module, Value};
-use crate::{Unit, names};
+use crate::replay::Replay;
+use crate::{Origin, Unit, names};
 use anyhow::{Context, Result};
 
 const EMBEDDED_MODULE: &str = "llvm.embedded.module";
@@ -36,14 +37,16 @@ impl Unit<'_> {
         Ok(module)
     }
 
-    pub(crate) fn compiler_arguments(self) -> Result<Vec<u8>> {
-        if self.command.is_empty() {
-            Module::read_lazily(self.bitcode)?
-                .data(EMBEDDED_COMMAND)
-                .with_context(|| format!("{} does not record how it was compiled", self.id.0))
-        } else {
-            Ok(self.command.to_vec())
-        }
+    /// How to compile IR as this unit was compiled, if clang did that.
+    pub(crate) fn replay(self) -> Result<Option<Replay>> {
+        Ok(match self.origin {
+            Origin::Rustc { .. } => None,
+            Origin::Clang([]) => {
+                let command = Module::read_lazily(self.bitcode)?.data(EMBEDDED_COMMAND);
+                Some(Replay::new(&command.with_context(|| format!("{} does not record how it was compiled", self.id.0))?))
+            }
+            Origin::Clang(command) => Some(Replay::new(command)),
+        })
     }
 
     /// The program-wide name of one of this unit's globals.

@@ -19,12 +19,16 @@ pub(crate) const CLANGS: Sections = [".llvmbc", ".llvmcmd"];
 /// an older one loses its symbols or aborts.
 pub(crate) const OURS: Sections = [".enzyme.bitcode", ".enzyme.command"];
 
+/// Where a Rust object has its bitcode: in a library, and elsewhere.
+pub(crate) const RUSTS: [&str; 2] = [".llvmbc", ".llvm.lto"];
+const SHT_LLVM_LTO: u32 = 0x6fff_4c0c;
+
 /// A 64-bit little-endian ELF file. Others are left to the linker.
 #[derive(Clone, Copy)]
 pub(crate) struct Elf<'a> {
-    data: &'a [u8],
-    header: &'a FileHeader64<LE>,
-    sections: SectionTable<'a, FileHeader64<LE>>,
+    pub data: &'a [u8],
+    pub header: &'a FileHeader64<LE>,
+    pub sections: SectionTable<'a, FileHeader64<LE>>,
 }
 
 impl<'a> Elf<'a> {
@@ -44,7 +48,7 @@ impl<'a> Elf<'a> {
     fn find(self, name: &str) -> Option<(SectionIndex, &'a SectionHeader64<LE>)> {
         // Most sections are loaded into memory, and can be passed over without reading a name.
         let is_note = |section: &SectionHeader64<LE>| {
-            section.sh_type(LE) == elf::SHT_PROGBITS
+            [elf::SHT_PROGBITS, SHT_LLVM_LTO].contains(&section.sh_type(LE))
                 && section.sh_flags(LE) & u64::from(elf::SHF_ALLOC) == 0
         };
         self.sections.enumerate().find(|(_, section)| {
@@ -87,7 +91,7 @@ impl<'a> Elf<'a> {
         Some((start, tail, headers_start))
     }
 
-    fn symbol_table(self) -> object::read::elf::SymbolTable<'a, FileHeader64<LE>> {
+    pub fn symbol_table(self) -> object::read::elf::SymbolTable<'a, FileHeader64<LE>> {
         let kind = if self.is_shared() { elf::SHT_DYNSYM } else { elf::SHT_SYMTAB };
         self.sections.symbols(LE, self.data, kind).unwrap_or_default()
     }

@@ -118,15 +118,13 @@ impl Inputs {
             for member in archive.members().map_while(Result::ok) {
                 let beside = || map(&path.parent()?.join(OsStr::from_bytes(member.name())));
                 let contents = if member.is_thin() { beside() } else { member.data(data).ok() };
-                self.objects.push(Object::new(
-                    file,
-                    Some(member.name()),
+                self.objects.push(Object::new(file, &path, Some(member.name()),
                     contents.unwrap_or_default(),
                 ));
             }
         } else if data.starts_with(&object::elf::ELFMAG) || data.starts_with(crate::bitcode::MAGIC)
         {
-            self.objects.push(Object::new(file, None, data));
+            self.objects.push(Object::new(file, &path, None, data));
         } else if scripts.len() < DEEPEST_SCRIPT
             && scripts.iter().all(|(script, _)| *script != path)
         {

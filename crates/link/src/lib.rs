@@ -12,6 +12,7 @@ mod line;
 mod object;
 pub mod options;
 mod outlining;
+mod patch;
 mod program;
 mod regeneration;
 mod report;
@@ -20,14 +21,20 @@ pub mod response;
 mod rewrite;
 mod script;
 mod session;
+mod static_library;
+
+pub use session::tools_digest;
+pub use static_library::complete_archive;
 
 use anyhow::{Context, Result};
 use enzyme_process::Pool;
-use enzyme_toolchain::{Llvm, Toolchain};
+use enzyme_toolchain::Llvm;
+use derivation::Derivation;
 use inputs::Inputs;
 use line::Line;
 use options::Options;
 use program::LinkedProgram;
+use regeneration::Changes;
 use resolve::Resolution;
 use session::Session;
 use std::ffi::OsString;
@@ -60,11 +67,10 @@ pub fn link(
     let mut session = None;
     match program.as_ref().filter(|program| program.has_requests()) {
         Some(program) => {
-            let toolchain = Toolchain::installed(&Llvm::find(options.llvm.as_deref())?)
-                .context("this program asks for derivatives")?;
-            let session = session.insert(Session::start(toolchain, options, pool)?);
-            let derived = add_derivatives(session, program);
-            session.cache.trim();
+            let session = session.insert(Session::start(options, pool)?);
+            let derived = derive(session, program).and_then(|(changes, derivations)| {
+                rewrite::link_arguments(program, &changes, &derivations, session.scratch())
+            });
             command.args(derived.inspect_err(|_| line.remove_output())?);
         }
         None if leaves_bitcode => _ = command.args(arguments),
@@ -80,11 +86,9 @@ pub fn link(
     Ok(status)
 }
 
-/// Gives the arguments for the real linker.
-fn add_derivatives(session: &Session, program: &LinkedProgram) -> Result<Vec<OsString>> {
+fn derive(session: &Session, program: &LinkedProgram) -> Result<(Changes, Vec<Derivation>)> {
     let outlines = outlining::outline_requests(session, program)?;
     let mut regeneration = regeneration::Regeneration::new(session, program, &outlines);
     let derivations = derivation::derive_all(session, program, &outlines, &mut regeneration)?;
-    let changes = regeneration.finish(&derivations)?;
-    rewrite::link_arguments(program, &changes, &derivations, session.scratch())
+    Ok((regeneration.finish(&derivations)?, derivations))
 }

@@ -5,6 +5,7 @@ use crate::elf::{self, Elf};
 use enzyme_derive::names;
 use memchr::memmem;
 use std::cell::OnceCell;
+use std::path::Path;
 
 /// A symbol that other objects can see.
 #[derive(Clone, Copy)]
@@ -45,6 +46,7 @@ pub struct Object {
     pub file: usize,
     pub member: Option<&'static [u8]>,
     pub data: &'static [u8],
+    pub is_rust: bool,
     format: Format<'static>,
     symbols: OnceCell<Vec<Symbol<'static>>>,
 }
@@ -54,8 +56,9 @@ pub fn contains(text: &[u8], part: &str) -> bool {
 }
 
 impl Object {
-    pub fn new(file: usize, member: Option<&'static [u8]>, data: &'static [u8]) -> Self {
-        Self { file, member, data, format: Format::of(data), symbols: OnceCell::new() }
+    pub fn new(file: usize, path: &Path, member: Option<&'static [u8]>, data: &'static [u8]) -> Self {
+        let is_rust = member.unwrap_or(path.as_os_str().as_encoded_bytes()).ends_with(b".rcgu.o");
+        Self { file, member, data, is_rust, format: Format::of(data), symbols: OnceCell::new() }
     }
 
     pub fn symbols_in(data: &[u8]) -> Vec<Symbol<'_>> {
@@ -101,13 +104,20 @@ impl Object {
     pub fn would_leave_bitcode(&self) -> bool {
         match self.format {
             Format::Elf(elf) => !elf.is_shared() && elf.has_unexcluded_bitcode(),
-            _ => !self.modules().is_empty(),
+            _ => !self.is_rust && !self.modules().is_empty(),
         }
     }
 
     /// The modules that this object was compiled from, each with its `clang -cc1` arguments.
     pub fn modules(&self) -> Vec<(Bitcode<'static>, &'static [u8])> {
         match self.format {
+            // These are the maths functions that Enzyme has rules for, written on bits.
+            _ if self.member.is_some_and(|name| name.starts_with(b"compiler_builtins-")) => Vec::new(),
+            Format::Elf(elf) if self.is_rust => {
+                let found = elf::RUSTS.into_iter().find_map(|name| Bitcode::split(elf.section(name)).pop());
+                found.map(|bitcode| (bitcode, &[][..])).into_iter().collect()
+            }
+            Format::Bitcode(bitcode) if self.is_rust => vec![(bitcode, &[])],
             Format::Elf(elf) if !elf.is_shared() => {
                 let in_sections = |[bitcode, commands]: elf::Sections| {
                     let commands = elf.section(commands);

@@ -24,7 +24,7 @@ pub fn outline_requests(session: &Session, program: &LinkedProgram) -> Result<Ou
         let mut missed = Vec::new();
         for (unit, foreign_helpers) in units_to_outline(program, &helpers) {
             let entry = &program.units[unit];
-            let key = digest(&("outline", entry.digest(), entry.unit().command, &foreign_helpers));
+            let key = digest(&("outline", entry.digest(), entry.origin, &foreign_helpers));
             if done.insert(*key.as_bytes()) {
                 match session.cache.get(key) {
                     Some(outlined) => _ = outlines.units.insert(unit, outlined),
@@ -101,7 +101,7 @@ fn requests_without_bitcode(program: &LinkedProgram, helpers: &BTreeSet<String>)
             Problem::new(format!(
                 "{file} asks for a derivative through '{name}', but has no bitcode"
             ))
-            .help("compile that file with enzyme-cc or enzyme-c++")
+            .help(names::how_to_compile(symbol))
         })
     };
     program.loaded_objects().filter_map(problem).collect()

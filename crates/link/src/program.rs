@@ -5,7 +5,7 @@ use crate::inputs::Inputs;
 use crate::line::Line;
 use crate::object::contains;
 use crate::resolve::Resolution;
-use enzyme_derive::{Definition, Unit, UnitId, names};
+use enzyme_derive::{Definition, Origin, Presence, Unit, UnitId, names};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -14,13 +14,14 @@ pub struct UnitEntry {
     pub id: UnitId,
     pub object: usize,
     pub bitcode: Bitcode<'static>,
-    command: &'static [u8],
+    pub origin: Origin<'static>,
     digest: OnceCell<blake3::Hash>,
+    sizes: OnceCell<FxHashMap<&'static [u8], u64>>,
 }
 
 impl UnitEntry {
     pub fn unit(&self) -> Unit<'_> {
-        Unit { id: &self.id, bitcode: self.bitcode.bytes, command: self.command }
+        Unit { id: &self.id, bitcode: self.bitcode.bytes, origin: self.origin }
     }
 
     /// Covers the unit's name and bitcode.
@@ -38,6 +39,7 @@ pub struct LinkedProgram<'a> {
     pub units: Vec<UnitEntry>,
     units_of_objects: Vec<Range<usize>>,
     by_id: FxHashMap<UnitId, usize>,
+    rust_definers: OnceCell<FxHashMap<&'static [u8], usize>>,
 }
 
 impl<'a> LinkedProgram<'a> {
@@ -57,11 +59,15 @@ impl<'a> LinkedProgram<'a> {
                     .or_default();
                 let id = UnitId::new(&name, *occurrence);
                 by_id.insert(id.clone(), units.len());
-                units.push(UnitEntry { id, object, bitcode, command, digest: OnceCell::new() });
+                let origin = match contents.is_rust {
+                    true => Origin::Rustc { is_native: contents.elf().is_some() },
+                    false => Origin::Clang(command),
+                };
+                units.push(UnitEntry { id, object, bitcode, origin, digest: OnceCell::new(), sizes: OnceCell::new() });
             }
             units_of_objects.push(first..units.len());
         }
-        Self { line, inputs, resolution, units, units_of_objects, by_id }
+        Self { line, inputs, resolution, units, units_of_objects, by_id, rust_definers: OnceCell::new() }
     }
 
     /// The objects whose code will be in the output.
@@ -95,7 +101,12 @@ impl<'a> LinkedProgram<'a> {
             .map(|(_, target)| target.as_str());
         let name = self.resolution.meaning(aliased.unwrap_or(symbol).as_bytes());
         let Some(definer) = self.resolution.definer(name).or(self.resolution.offer(name)) else {
-            return Definition::Missing;
+            return self.rust_definer(symbol).map_or(Definition::Missing, |unit| Definition::Bitcode {
+                unit: self.units[unit].id.clone(),
+                name: symbol.to_owned(),
+                is_weak: false,
+                is_overridable: false,
+            });
         };
         let defines = |unit: &&UnitEntry| {
             unit.bitcode.symbols().any(|symbol| symbol.is_defined && symbol.name == name)
@@ -115,7 +126,7 @@ impl<'a> LinkedProgram<'a> {
                 unit: unit.id.clone(),
                 name: String::from_utf8_lossy(name).into_owned(),
                 is_weak: definer.symbol.is_weak,
-                is_overridable: self.line.is_shared
+                is_overridable: self.line.is_shared && !self.inputs.objects[definer.object].is_rust
                     && definer.symbol.is_exported
                     && !self.line.binds_functions_locally,
             },
@@ -124,6 +135,32 @@ impl<'a> LinkedProgram<'a> {
                 is_shared: self.inputs.objects[definer.object].is_shared(),
             },
         }
+    }
+
+    /// rustc optimises a crate's units together after it has saved their bitcode, and makes local
+    /// or drops what they no longer need from each other.
+    pub fn rust_definer(&self, symbol: &str) -> Option<usize> {
+        let index = || {
+            let units = self.units.iter().enumerate().filter(|(_, unit)| self.inputs.objects[unit.object].is_rust);
+            let defined = |(index, unit): (usize, &UnitEntry)| {
+                unit.bitcode.symbols().filter(|symbol| symbol.is_defined).map(move |symbol| (symbol.name, index))
+            };
+            units.flat_map(defined).collect()
+        };
+        self.rust_definers.get_or_init(index).get(symbol.as_bytes()).copied()
+    }
+
+    pub fn presence(&self, symbol: &str) -> Presence {
+        let unit = match names::split_qualified(symbol) {
+            Some((_, id)) => self.index_of(&id),
+            None if self.resolution.definer(symbol.as_bytes()).or(self.resolution.offer(symbol.as_bytes())).is_some() => None,
+            None => self.rust_definer(symbol),
+        };
+        let Some(unit) = unit.map(|unit| &self.units[unit]) else { return Presence::Certain };
+        let object = &self.inputs.objects[unit.object];
+        let Some(elf) = object.elf().filter(|_| object.is_rust) else { return Presence::Certain };
+        let size = unit.sizes.get_or_init(|| crate::patch::sizes(elf)).get(names::unqualified(symbol).as_bytes());
+        size.map_or(Presence::Absent, |&bytes| Presence::Local { bytes })
     }
 
     /// GNU ld wraps undefined references only.
@@ -167,6 +204,11 @@ impl<'a> LinkedProgram<'a> {
                 );
             }
         }
-        self.units.iter().filter(|unit| is_live[unit.object]).collect()
+        // Rust's own libraries take the addresses of thousands of functions, none of them numerical.
+        let is_standard = |unit: &UnitEntry| {
+            self.inputs.files[objects[unit.object].file].path.iter().any(|part| part == "rustlib")
+                || ["std.", "core.", "alloc."].iter().any(|name| objects[unit.object].is_rust && unit.bitcode.source_file().starts_with(name.as_bytes()))
+        };
+        self.units.iter().filter(|unit| is_live[unit.object] && !is_standard(unit)).collect()
     }
 }

@@ -2,14 +2,15 @@
 
 use crate::cache::digest;
 use crate::derivation::Derivation;
+use crate::elf::Elf;
 use crate::object::contains;
 use crate::outlining::Outlines;
 use crate::program::LinkedProgram;
 use crate::report;
 use crate::session::Session;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use blake3::Hash;
-use enzyme_derive::{Problem, Refusal, names};
+use enzyme_derive::{Origin, Problem, Refusal, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -56,18 +57,23 @@ impl<'a> Regeneration<'a> {
         let key = digest(&(
             "object",
             entry.digest(),
-            entry.unit().command,
+            entry.origin,
             self.outlined(unit).map(blake3::hash),
             &exports,
         ));
         Task { unit, exports, key }
     }
 
+    fn patchable(&self, unit: usize) -> Option<Elf<'static>> {
+        let object = &self.program.inputs.objects[self.program.units[unit].object];
+        object.elf().filter(|_| object.is_rust)
+    }
+
     /// Looks in the cache, and says whether the task is still to do.
     fn is_pending(&mut self, task: &Task) -> bool {
         // gcov's notes file must describe the code that is linked, and compiling rewrites it.
-        let writes_notes =
-            contains(self.program.units[task.unit].unit().command, "-coverage-notes-file");
+        let origin = self.program.units[task.unit].origin;
+        let writes_notes = matches!(origin, Origin::Clang(command) if contains(command, "-coverage-notes-file"));
         if !writes_notes
             && !self.ready.contains_key(&task.key)
             && let Some(cached) = self.session.cache.get(task.key)
@@ -81,7 +87,7 @@ impl<'a> Regeneration<'a> {
     pub fn likely_tasks(&mut self) -> Vec<Task> {
         let mut tasks: Vec<_> =
             self.outlines.units.keys().map(|&unit| self.task(unit, Vec::new())).collect();
-        tasks.retain(|task| self.is_pending(task));
+        tasks.retain(|task| self.patchable(task.unit).is_none() && self.is_pending(task));
         tasks
     }
 
@@ -128,10 +134,17 @@ impl<'a> Regeneration<'a> {
                 .collect::<Vec<_>>(),
         )?;
 
-        let units = objects.iter().flat_map(|&object| program.units_of(object));
-        let tasks: Vec<_> = units
-            .map(|unit| self.task(unit, exports.remove(&unit).into_iter().flatten().collect()))
-            .collect();
+        let mut tasks = Vec::new();
+        for unit in objects.iter().flat_map(|&object| program.units_of(object)) {
+            let (object, exports) = (program.units[unit].object, Vec::from_iter(exports.remove(&unit).unwrap_or_default()));
+            let Some(elf) = self.patchable(unit) else {
+                tasks.push(self.task(unit, exports));
+                continue;
+            };
+            let sites = self.outlines.units.get(&unit).map_or(&[][..], |outlined| &outlined.sites);
+            let patched = crate::patch::patch(elf, sites, &exports).with_context(|| format!("cannot link {}", program.inputs.label(object)))?;
+            changes.replacements.insert(object, vec![patched]);
+        }
         let pending: Vec<_> = tasks.iter().filter(|task| self.is_pending(task)).collect();
         let mut problems = Vec::new();
         for outcome in
@@ -163,7 +176,9 @@ impl<'a> Regeneration<'a> {
         let mut exports = BTreeMap::<_, BTreeSet<_>>::new();
         for (symbol, unit) in derivations.iter().flat_map(Derivation::imports) {
             let native = resolution.definer(symbol.as_bytes());
+            let is_nowhere = native.is_none() && resolution.offer(symbol.as_bytes()).is_none();
             let unit = unit.as_ref().and_then(|id| program.index_of(id));
+            let unit = unit.or_else(|| (is_nowhere && names::is_rust(symbol)).then(|| program.rust_definer(symbol))?);
             // Once its requests are gone, an object may have no use for an inline function.
             let is_outlined =
                 |object| program.units_of(object).any(|unit| self.outlined(unit).is_some());
@@ -172,7 +187,7 @@ impl<'a> Regeneration<'a> {
             if let Some(unit) = unit.filter(|_| may_be_absent) {
                 exports.entry(unit).or_default().insert(symbol.clone());
             }
-            if native.is_none() && (unit.is_some() || resolution.offer(symbol.as_bytes()).is_some())
+            if native.is_none() && (unit.is_some() || !is_nowhere)
             {
                 undefined.insert(symbol.clone());
             }
@@ -185,7 +200,7 @@ impl<'a> Regeneration<'a> {
 fn incomplete_bitcode(program: &LinkedProgram, object: usize) -> Option<Problem> {
     let (contents, units) =
         (&program.inputs.objects[object], &program.units[program.units_of(object)]);
-    let sources = contents.elf()?.source_count();
+    let sources = contents.elf().filter(|_| !contents.is_rust)?.source_count();
     let in_bitcode: FxHashSet<_> =
         units.iter().flat_map(|unit| unit.bitcode.symbols()).map(|symbol| symbol.name).collect();
     // Sanitizers and profiling add symbols of their own after the bitcode is saved.

@@ -95,14 +95,16 @@ fn write_replacement(
     replacements[&file.objects.start].iter().enumerate().map(write).collect()
 }
 
+pub fn added_objects(derivations: &[Derivation]) -> impl Iterator<Item = &[u8]> {
+    let derivatives = derivations.iter().map(|derivation| derivation.derivative.object.as_slice());
+    derivatives.chain([enzyme_runtime::OBJECT])
+}
+
 fn write_derivatives(derivations: &[Derivation], scratch: &Path) -> Result<Vec<OsString>> {
-    let mut objects: Vec<_> =
-        derivations.iter().map(|derivation| derivation.derivative.object.as_slice()).collect();
-    objects.push(enzyme_runtime::OBJECT);
     let write = |(index, object)| {
         let path = scratch.join(format!("derivatives{index}.o"));
         fs_err::write(&path, object)?;
         Ok(path.into_os_string())
     };
-    objects.into_iter().enumerate().map(write).collect()
+    added_objects(derivations).enumerate().map(write).collect()
 }

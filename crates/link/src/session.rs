@@ -2,10 +2,10 @@
 
 use crate::cache::{self, Cache};
 use crate::options::Options;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use enzyme_derive::{Problem, Refusal, Settings};
 use enzyme_process::{Failure, Limits, Pool};
-use enzyme_toolchain::Toolchain;
+use enzyme_toolchain::{Llvm, Toolchain};
 use indicatif::ProgressBar;
 use serde::{Serialize, de::DeserializeOwned};
 use std::cell::Cell;
@@ -27,23 +27,30 @@ pub struct Session<'a> {
     started: Instant,
 }
 
+/// Changes whenever this program or the toolchain does.
+pub fn tools_digest(toolchain: &Toolchain) -> Result<blake3::Hash> {
+    let program = fs_err::metadata(std::env::current_exe()?.with_file_name(crate::COMMAND))?;
+    let version = (program.len(), program.mtime(), program.mtime_nsec());
+    Ok(cache::digest(&(toolchain.glue().into_os_string(), toolchain.description()?, version)))
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.cache.trim();
+    }
+}
+
 impl<'a> Session<'a> {
-    pub fn start(toolchain: Toolchain, options: &'a Options, pool: Pool) -> Result<Self> {
+    pub fn start(options: &'a Options, pool: Pool) -> Result<Self> {
+        let toolchain = Toolchain::installed(&Llvm::find(options.llvm.as_deref())?)
+            .context("this program asks for derivatives")?;
         enzyme_process::catch_interrupts();
         let scratch = tempfile::Builder::new().prefix("enzyme-").tempdir()?;
-        let program = fs_err::metadata(std::env::current_exe()?)?;
-        let tools = (
-            toolchain.glue().into_os_string(),
-            toolchain.description()?,
-            program.len(),
-            program.mtime(),
-            program.mtime_nsec(),
-        );
         if let Some(directory) = &options.save_temps {
             fs_err::create_dir_all(directory)?;
         }
         Ok(Self {
-            cache: Cache::open(cache::digest(&tools), options.cache_size),
+            cache: Cache::open(tools_digest(&toolchain)?, options.cache_size),
             settings: Settings {
                 toolchain: toolchain.clone(),
                 scratch: scratch.path().to_owned(),

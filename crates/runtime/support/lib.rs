@@ -2,6 +2,7 @@
 //! because C programs do not link those.
 #![no_std]
 
+mod adjoints;
 mod interposition;
 mod shadows;
 

@@ -14,7 +14,9 @@ type Deallocator = unsafe extern "C" fn(usize, usize, usize);
 const WINDOW_BYTES: usize = 1 << 37;
 /// A pointer this near the edge of a window might be stepped out of it.
 const MARGIN: usize = 1 << 35;
-const MOST_WINDOWS: usize = 40;
+const MOST_WINDOWS: usize = 160;
+/// Lower addresses are null, or stand for an empty block.
+const LOWEST_ADDRESS: usize = 1 << 16;
 
 const READ_WRITE: c_int = 3;
 const PRIVATE_ANONYMOUS_UNRESERVED: c_int = 0x4022;
@@ -62,7 +64,7 @@ pub struct State {
     windows: [Window; MOST_WINDOWS],
 }
 
-const _: () = assert!(size_of::<State>() <= 1024, "STATE_BYTES is too small");
+const _: () = assert!(size_of::<State>() <= 4096, "STATE_BYTES is too small");
 
 impl State {
     fn windows(&self) -> impl Iterator<Item = &Window> {
@@ -163,11 +165,22 @@ export! {
 export! {
     /// Gives `shadow`, or if it is not a real one, the shadow in a window.
     fn adopt_shadow(state: &mut State, lane: usize, primal: Pointer, shadow: Pointer) -> Pointer {
-        if primal.is_null() || !(shadow.is_null() || shadow == primal) {
+        if primal.addr() < LOWEST_ADDRESS || !(shadow.is_null() || shadow == primal) {
             return shadow;
         }
         // SAFETY: the state is the derivative's own.
         unsafe { state.shadow_of(primal.addr(), lane) }
+    }
+}
+
+export! {
+    /// Clears the derivatives of the windows of an inner request, whose addresses may be used again.
+    fn forget(state: &State, inner: &State) {
+        let middles = || inner.windows().map(|window| window.shadow.addr() + WINDOW_BYTES / 2);
+        for window in state.windows().filter(|window| middles().any(|middle| middle.wrapping_sub(window.start) < WINDOW_BYTES)) {
+            // SAFETY: the window is our own mapping.
+            unsafe { madvise(window.shadow, WINDOW_BYTES, MADV_DONTNEED) };
+        }
     }
 }
 

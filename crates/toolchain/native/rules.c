@@ -206,3 +206,21 @@ static int is_in_part(int part, int above_diagonal) {
 
 MATRIX_ROUTINES(float, s)
 MATRIX_ROUTINES(double, d)
+
+// The matrix product behind Rust's ndarray and nalgebra: c = alpha a b + beta c, with any strides.
+#define STRIDED_PRODUCT(T, F)                                                  \
+  void derive_strided_product##F(size_t rows, size_t depth, size_t columns, T alpha, \
+                                 const T *a, ptrdiff_t a_down, ptrdiff_t a_across, \
+                                 const T *b, ptrdiff_t b_down, ptrdiff_t b_across, T beta, \
+                                 T *c, ptrdiff_t c_down, ptrdiff_t c_across) { \
+    for (size_t i = 0; i < rows; i++)                                          \
+      for (size_t j = 0; j < columns; j++) {                                   \
+        T sum = 0, *entry = &c[i * c_down + j * c_across];                     \
+        for (size_t k = 0; k < depth; k++)                                     \
+          sum += a[i * a_down + k * a_across] * b[k * b_down + j * b_across];  \
+        *entry = beta == 0 ? alpha * sum : alpha * sum + beta * *entry;        \
+      }                                                                        \
+  }
+
+STRIDED_PRODUCT(float, f)
+STRIDED_PRODUCT(double, )

@@ -11,6 +11,6 @@ mod source;
 pub use directories::{cache_directory, ensure_private, home};
 pub use install::install;
 pub use installed::{SETUP_COMMAND, Toolchain};
-pub use llvm::{Language, Llvm};
+pub use llvm::{Language, Llvm, MAJOR as LLVM_MAJOR};
 pub use requirements::{Requirement, install_command, requirements};
 pub use source::Source;

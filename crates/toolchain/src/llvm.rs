@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 /// The LLVM version whose C API and bitcode symbol table we read.
-pub(crate) const MAJOR: u32 = 22;
+pub const MAJOR: u32 = 22;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {

@@ -6,8 +6,9 @@ mod nesting;
 
 use crate::chain::Chains;
 use crate::llvm::{Module, Value};
-use crate::prepare::{self, openmp};
+use crate::prepare::{self, Strategy, openmp, windows};
 use crate::problem::{Problem, Refusal};
+use crate::request::Request;
 use crate::slice::Slice;
 use crate::{names, runtime};
 use attempt::{Attempt, Finding, Outcome, Remedy};
@@ -15,6 +16,9 @@ use enzyme_process::Limits;
 use enzyme_toolchain::Toolchain;
 use std::path::PathBuf;
 use std::time::Instant;
+
+/// A strategy that has another after it gets one part in this many of the time that is left.
+const SHARE_OF_TIME: u32 = 10;
 
 pub struct Settings {
     pub toolchain: Toolchain,
@@ -28,26 +32,24 @@ pub struct Settings {
 /// Replaces every request in the slice with its derivative. Says what that took.
 pub fn differentiate(slice: &mut Slice, settings: &Settings) -> Result<Vec<String>, Refusal> {
     let mut engine = Engine { settings, started: Instant::now(), notes: Vec::new(), handler: None };
-    let mut is_nested = false;
+    let (mut is_nested, is_rust) = (false, crate::rust::is_in(slice.module));
     loop {
         let postponed = nesting::postpone_outer_requests(slice.module)?;
         is_nested |= postponed;
-        let may_stay_parallel = !is_nested
-            && openmp::has_regions(slice.module)
-            && openmp::can_stay_parallel(slice.module);
-        let saved = may_stay_parallel.then(|| (slice.module.write(), engine.notes.len()));
-        match (engine.run_level(slice, may_stay_parallel), saved) {
-            (Err(refusal), Some((bitcode, notes))) => {
-                slice.module = Module::read(&bitcode)?;
-                engine.notes.truncate(notes);
-                engine.notes.extend(
-                    refusal.0.first().map(|problem| {
-                        format!("could not keep OpenMP parallel: {}", problem.message)
-                    }),
-                );
-                engine.run_level(slice, false)?;
+        let strategies = strategies(slice.module, is_nested);
+        let saved = (strategies.len() > 1).then(|| slice.module.write());
+        for (index, &strategy) in strategies.iter().enumerate() {
+            let (notes, is_last) = (engine.notes.len(), index + 1 == strategies.len());
+            match (engine.run_level(slice, strategy, is_last), &saved) {
+                (Ok(()), _) => break,
+                (Err(refusal), Some(bitcode)) if !is_last => {
+                    slice.module = Module::read(bitcode)?;
+                    engine.notes.truncate(notes);
+                    let way = if strategy == Strategy::Parallel { "keep OpenMP parallel" } else { "use shadows" };
+                    engine.notes.extend(refusal.0.first().map(|problem| format!("could not {way}: {}", problem.summary())));
+                }
+                (Err(refusal), _) => return Err(refusal),
             }
-            (outcome, _) => outcome?,
         }
         if !postponed {
             break;
@@ -55,13 +57,21 @@ pub fn differentiate(slice: &mut Slice, settings: &Settings) -> Result<Vec<Strin
         nesting::resume(slice.module);
         prepare::optimise(slice)?;
     }
+    prepare::guard_sites(slice.module, engine.handler.as_deref(), is_rust);
     if let Some(handler) = engine.handler {
-        prepare::stop_on_exception(slice.module, &handler);
         engine
             .notes
             .push(format!("stops if an exception is thrown, because of the handler in {handler}"));
     }
     Ok(engine.notes)
+}
+
+/// The ways to try, fastest first.
+fn strategies(module: Module, is_nested: bool) -> Vec<Strategy> {
+    let may_stay_parallel = !is_nested && openmp::has_regions(module) && openmp::can_stay_parallel(module);
+    let may_use_windows = Request::all(module).iter().all(windows::can_serve) && crate::rust::is_in(module);
+    let ways = [(Strategy::Parallel, may_stay_parallel), (Strategy::Serial, true), (Strategy::Windows, may_use_windows)];
+    ways.into_iter().filter(|&(_, may)| may).map(|(strategy, _)| strategy).collect()
 }
 
 struct Engine<'a> {
@@ -72,8 +82,8 @@ struct Engine<'a> {
 }
 
 impl Engine<'_> {
-    fn run_level(&mut self, slice: &mut Slice, is_parallel: bool) -> Result<(), Refusal> {
-        let mut prepared = prepare::before_enzyme(slice, self.settings, is_parallel)?;
+    fn run_level(&mut self, slice: &mut Slice, strategy: Strategy, is_last: bool) -> Result<(), Refusal> {
+        let mut prepared = prepare::before_enzyme(slice, self.settings, strategy)?;
         if prepared.needs_one_thread {
             return Err(Problem::new("the region uses memory that outlives the request").into());
         }
@@ -94,7 +104,7 @@ impl Engine<'_> {
                     .settings
                     .limits
                     .time
-                    .map(|limit| limit.saturating_sub(self.started.elapsed())),
+                    .map(|limit| limit.saturating_sub(self.started.elapsed()) / if is_last { 1 } else { SHARE_OF_TIME }),
                 ..self.settings.limits
             };
             let Outcome { bitcode, findings: found } =
@@ -104,6 +114,9 @@ impl Engine<'_> {
                 continue;
             }
             findings.extend(found);
+            if !is_last && strategy == Strategy::Serial {
+                Refusal::unless_empty(findings.iter().map(|finding| finding.problem.clone()).collect())?;
+            }
             if let (Some(bitcode), []) = (bitcode, &findings[..]) {
                 slice.module = Module::read(&bitcode)?;
                 self.notes.extend(attempt.notes());

@@ -4,7 +4,7 @@ use super::externals::{self, Kind};
 use super::memory::{Contents, EVERYWHERE, Span, span};
 use super::{Flow, ObjectId, Owner};
 use crate::llvm::{Place, Type, Value};
-use crate::types::{copies, tags};
+use crate::types::tags;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
@@ -40,6 +40,11 @@ pub(super) fn entered(call: Value) -> Option<(Value, Vec<Value>)> {
         .then_some((callee, arguments))
 }
 
+/// Whether a callee is C++ or Rust.
+fn is_mangled(call: Value) -> bool {
+    ["_Z", "_R"].iter().any(|prefix| call.called_value().name().starts_with(prefix))
+}
+
 pub(super) fn may_write(call: Value, index: usize) -> bool {
     let says = |of: Value| {
         let writes_arguments = of
@@ -64,8 +69,14 @@ impl Flow {
             }
         }
         let name = callee.map(Value::name).unwrap_or_default();
-        if copies::is_copy(call) || name == externals::TRANSFER {
-            self.copy(call);
+        if name == externals::MOVE_ADJOINTS {
+            self.copy(call, [call.operand(1), call.operand(0)]);
+        } else if externals::moves_bytes(call) {
+            self.copy(call, [call.operand(0), call.operand(1)]);
+        } else if name == externals::ADOPT_SHADOW && self.is_untyped {
+            // An inner derivative's windows are one object, whichever call gives an address there.
+            result = self.contents(call.operand(3));
+            result.add_target(self.memory.root(call.called_value(), Owner::External), None);
         } else if name.starts_with("llvm.va_") {
             let mut list = self.all_of(call.arguments().into_iter().skip(1));
             list.add_target(self.memory.root(call.function(), Owner::Local), None);
@@ -74,8 +85,7 @@ impl Flow {
                 .into_keys()
                 .for_each(|object| self.memory.write(object, EVERYWHERE, &list));
         } else if name.starts_with("llvm.")
-            && !name.starts_with("llvm.masked.")
-            && !name.starts_with("llvm.x86.")
+            && !externals::is_vector_access(&name)
             || crate::names::is_hint(&name)
         {
             result = self.all_of(call.arguments()).shifted(None);
@@ -107,11 +117,11 @@ impl Flow {
         self.results.get(&function).cloned().unwrap_or_default()
     }
 
-    fn copy(&mut self, call: Value) {
+    fn copy(&mut self, call: Value, [destination, origin]: [Value; 2]) {
         let bytes = call.operand(2).as_integer().map(i64::cast_unsigned);
         let is_integers = tags::is_integer(call);
-        let destinations = self.contents(call.operand(0)).targets;
-        for (source, from) in self.contents(call.operand(1)).targets {
+        let destinations = self.contents(destination).targets;
+        for (source, from) in self.contents(origin).targets {
             let range = span(from, bytes);
             let mut cells: Vec<_> = self
                 .memory
@@ -152,7 +162,7 @@ impl Flow {
         let bytes =
             call.attribute(Place::Parameter(index), "dereferenceable").map(|bytes| bytes.number());
         // For a C++ reference that is the whole object. LLVM also infers a least size for C's.
-        let bytes = bytes.filter(|_| call.called_value().name().starts_with("_Z"));
+        let bytes = bytes.filter(|_| is_mangled(call));
         match self.values.get(&argument) {
             Some(contents) if argument.ty().is_pointer() => contents
                 .targets
@@ -206,7 +216,7 @@ impl Flow {
         for index in (0..arguments.len()).filter(|&index| may_write(call, index)) {
             for (object, at) in self.passed(call, index) {
                 if self.memory.owner(object) != Owner::ReadOnly
-                    && (kind != Kind::Sink || call.called_value().name().starts_with("_Z"))
+                    && (kind != Kind::Sink || is_mangled(call))
                 {
                     self.memory.write(object, at, &made);
                 }

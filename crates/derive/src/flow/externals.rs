@@ -1,10 +1,15 @@
 //! What is known about functions by their names.
 
 use crate::llvm::Value;
-use crate::names;
+use crate::{names, rust};
 
 /// `realloc`'s copy, which moves shadows whatever their type.
 pub const TRANSFER: &str = "enzyme.rt.transfer";
+
+/// What an inner derivative calls in the run-time support.
+pub const ADOPT_SHADOW: &str = "enzyme.rt.adopt_shadow";
+pub const MOVE_ADJOINTS: &str = "enzyme.rt.move_adjoints";
+pub const END: &str = "enzyme.rt.end";
 
 /// Starts the name of a request or a hint that is for an outer derivative.
 pub const POSTPONED: &str = "enzyme.postponed.";
@@ -61,6 +66,8 @@ pub fn memory_kind(name: &str) -> Option<Kind> {
         || is_operator(&["_Znwm", "_Znam"])
     {
         Some(Kind::Allocates)
+    } else if name.starts_with("_R") {
+        rust::names::memory_kind(name)
     } else {
         (name == "free" || is_operator(&["_ZdlPvm", "_ZdaPvm", "_ZdlPv", "_ZdaPv"]))
             .then_some(Kind::Frees)
@@ -88,12 +95,23 @@ pub fn kind(function: Value) -> Kind {
         None if is_sink
             || name.starts_with(DISGUISED)
             || name.starts_with(POSTPONED)
+            || rust::names::is_output(&name)
             || is_standard_sink(&name) =>
         {
             Kind::Sink
         }
         None => Kind::Other,
     }
+}
+
+/// Whether a call takes two addresses and a number of bytes to move between them.
+pub fn moves_bytes(call: Value) -> bool {
+    crate::types::copies::is_copy(call) || call.callee().is_some_and(|callee| [TRANSFER, MOVE_ADJOINTS].contains(&callee.name().as_str()))
+}
+
+/// Whether an intrinsic may read or write numbers through its pointers.
+pub fn is_vector_access(name: &str) -> bool {
+    name.starts_with("llvm.masked.") || name.starts_with("llvm.x86.")
 }
 
 /// Whether the user has given a function's derivative.

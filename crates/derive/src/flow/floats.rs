@@ -35,6 +35,16 @@ impl Flow {
         !self.floats_under(access).is_empty()
     }
 
+    /// Whether there may be a derivative in so many bytes at an address, or anywhere in its object.
+    pub fn holds_derivatives(&self, address: Value, bytes: Option<u64>) -> bool {
+        let at = |offset: Offset| span(offset.filter(|_| bytes.is_some()), bytes);
+        self.places(address).into_iter().any(|(object, offset)| self.memory.is_active_at(object, at(offset)))
+    }
+
+    pub fn overlaps_derivatives(&self, access: Value) -> bool {
+        access.access().is_some_and(|(address, ty)| self.holds_derivatives(address, Some(self.layout.stored_size(ty))))
+    }
+
     pub fn may_access_derivative(&self, access: Value) -> bool {
         let Some((address, _)) = access.access() else { return false };
         // A field at a known offset is not an element of an array elsewhere in the object.
@@ -53,11 +63,12 @@ impl Flow {
         let (_, first, _) = *floats.first()?;
         let is_only_float =
             self.targets(value).into_iter().all(|object| self.owner(object) != Owner::Local);
-        (is_only_float && floats.iter().all(|&(_, float, is_exact)| is_exact && float == first))
-            .then_some(first)
+        let is_uniform = |&(object, float, _): &(_, Type, _)| !self.memory.is_mixed(object) && float.scalar() == first.scalar();
+        let is_exact = floats.iter().all(|&(_, float, is_exact)| is_exact && float == first);
+        (is_only_float && (is_exact || floats.iter().all(is_uniform))).then_some(first)
     }
 
-    /// The one type as which the destination of a copy is ever used, if it is a local array.
+    /// The one type as which the destination of a copy is ever used, if it is a local array or a Rust caller's.
     pub fn element_of_copy(&self, copy: Value) -> Option<Type> {
         let [destinations, sources] = copies::pointers(copy).map(|pointer| self.targets(pointer));
         let types = |objects: &[ObjectId]| {
@@ -76,7 +87,7 @@ impl Flow {
             .is_none_or(|bytes| bytes.cast_unsigned() % self.layout.size(element) == 0);
         let is_local = destinations
             .iter()
-            .all(|object| self.owner(*object) == Owner::Local && !handed_over.contains(object));
+            .all(|object| (self.owner(*object) == Owner::Local && !handed_over.contains(object)) || self.memory.shape(*object).is_some());
         (is_whole
             && is_local
             && !all.iter().any(|&object| self.memory.is_mixed(object))
@@ -104,6 +115,7 @@ impl Flow {
             // The caller's data may have numbers that the differentiated code never looks at.
             let covered: u64 = floats.iter().map(|&(_, float)| self.layout.size(float)).sum();
             let is_unseen = self.owner(object) == Owner::Duplicated
+                && self.memory.shape(object).is_none()
                 && side == 1
                 && !is_integers
                 && Some(covered) != bytes;

@@ -1,5 +1,6 @@
 //! The abstract memory of the analysis: one object for each place that memory comes from.
 
+use super::shaped::Shaped;
 use crate::llvm::{Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -92,6 +93,8 @@ struct Object {
     floats: BTreeMap<Span, Type>,
     /// Whether it is also loaded or stored as anything else.
     is_mixed: bool,
+    /// The type of a Rust caller's data.
+    shape: Option<Shaped>,
 }
 
 #[derive(Default)]
@@ -102,7 +105,7 @@ pub struct Memory {
     changed: bool,
 }
 
-fn overlap(a: Span, b: Span) -> bool {
+pub fn overlap(a: Span, b: Span) -> bool {
     a.0 < b.1 && b.0 < a.1
 }
 
@@ -120,6 +123,7 @@ impl Memory {
             children: BTreeMap::new(),
             floats: BTreeMap::new(),
             is_mixed: false,
+            shape: None,
         });
         self.changed = true;
         self.objects.len() - 1
@@ -133,6 +137,38 @@ impl Memory {
             self.by_value.insert(value, object);
             object
         })
+    }
+
+    /// Lays out the caller's data from its type. Parts of one type are one object.
+    pub fn give_shape(&mut self, root: ObjectId, shape: Shaped) {
+        let (origin, first) = (self.objects[root].root, self.objects.len());
+        self.objects[root].shape = Some(shape);
+        let mut pending = vec![root];
+        while let Some(object) = pending.pop() {
+            let Some(shape) = self.objects[object].shape.clone() else { continue };
+            self.objects[object].is_mixed = !shape.is_uniform();
+            for (at, ty) in shape.floats() {
+                self.note_float(object, if shape.is_uniform() { EVERYWHERE } else { at }, ty);
+            }
+            for (at, pointee) in shape.pointees() {
+                let owner = if pointee.has_numbers { Owner::Duplicated } else { Owner::Const };
+                let shape = pointee.shape.filter(|shape| pointee.has_numbers && shape.is_known());
+                let is_like = |&other: &ObjectId| self.objects[other].shape.as_ref().zip(shape.as_ref()).is_some_and(|(a, b)| a.is_like(b));
+                let target = (first..self.objects.len()).find(is_like).unwrap_or_else(|| {
+                    let target = self.add(owner, origin, 1);
+                    self.objects[target].shape = shape.clone();
+                    pending.push(target);
+                    target
+                });
+                let mut pointer = Contents::default();
+                pointer.add_target(target, pointee.is_at_start.then_some(0));
+                self.write(object, at, &pointer);
+            }
+        }
+    }
+
+    pub fn shape(&self, object: ObjectId) -> Option<&Shaped> {
+        self.objects[object].shape.as_ref()
     }
 
     pub fn existing_root(&self, value: Value, owner: Owner) -> Option<ObjectId> {
@@ -195,6 +231,9 @@ impl Memory {
 
     /// What the bytes held before the request.
     pub fn initial(&mut self, object: ObjectId, at: Span, may_be_pointer: bool) -> Contents {
+        if let Some(shape) = self.shape(object) {
+            return Contents { is_active: shape.has_float_at(at), ..Contents::default() };
+        }
         let Object { owner, root, depth, .. } = self.objects[object];
         let mut contents =
             Contents { is_active: owner == Owner::Duplicated, ..Contents::default() };
@@ -234,7 +273,12 @@ impl Memory {
     }
 
     pub fn is_active(&self, object: ObjectId) -> bool {
-        self.owner(object) == Owner::Duplicated || self.is_written_active(object, EVERYWHERE)
+        self.is_active_at(object, EVERYWHERE)
+    }
+
+    pub fn is_active_at(&self, object: ObjectId, at: Span) -> bool {
+        let is_given = self.shape(object).map_or(self.owner(object) == Owner::Duplicated, |shape| shape.has_float_at(at));
+        is_given || self.is_written_active(object, at)
     }
 
     pub fn pointees(&self, object: ObjectId, at: Span) -> impl Iterator<Item = ObjectId> {

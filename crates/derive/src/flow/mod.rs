@@ -8,6 +8,7 @@ mod calls;
 pub mod externals;
 mod floats;
 mod memory;
+mod shaped;
 mod summary;
 mod transfer;
 
@@ -17,10 +18,13 @@ pub use summary::Functions;
 use crate::llvm::{Block, Layout, Module, Opcode, Value};
 use crate::request::Request;
 use crate::request::arguments::Activity;
+use crate::rust::{self, Boundary, Parameter};
 use crate::signature::Signature;
 use indexmap::{IndexMap, IndexSet};
 use memory::{Contents, Memory};
 use rustc_hash::{FxHashMap, FxHashSet};
+use shaped::Shaped;
+use std::rc::Rc;
 
 pub struct Flow {
     layout: Layout,
@@ -33,6 +37,10 @@ pub struct Flow {
     /// Objects that functions without bitcode can reach.
     exposed: FxHashSet<ObjectId>,
     needs_shadow: FxHashSet<ObjectId>,
+    /// Where Rust callers get their results.
+    outputs: FxHashSet<ObjectId>,
+    /// In Rust's IR, a value of any type may hold the bytes of any other.
+    is_untyped: bool,
     changed: bool,
 }
 
@@ -71,6 +79,8 @@ impl Flow {
             roots: IndexSet::new(),
             exposed: FxHashSet::default(),
             needs_shadow: FxHashSet::default(),
+            outputs: FxHashSet::default(),
+            is_untyped: rust::is_in(module),
             changed: true,
         };
         requests.iter().for_each(|&request| flow.start_at(request));
@@ -115,6 +125,21 @@ impl Flow {
             }
             self.merge(parameter, &contents);
         }
+        let Some(Boundary { shapes, inputs, output, .. }) = Boundary::of(request.call) else { return };
+        let shapes = Rc::new(shapes);
+        for (role, shape) in [(Parameter::Inputs, inputs), (Parameter::Output, output)] {
+            if let Some(object) = self.memory.existing_root(function.parameters()[role as usize], Owner::Duplicated) {
+                let shaped = Shaped::new(shapes.clone(), shape, false);
+                if shaped.is_known() {
+                    self.memory.give_shape(object, shaped);
+                }
+                self.outputs.extend(matches!(role, Parameter::Output).then_some(object));
+            }
+        }
+    }
+
+    pub fn is_untyped(&self) -> bool {
+        self.is_untyped
     }
 
     fn enter(&mut self, function: Value) {

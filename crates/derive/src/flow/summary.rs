@@ -2,7 +2,8 @@
 
 use super::calls::{self, may_write};
 use super::externals::{self, Kind};
-use super::memory::EVERYWHERE;
+use super::memory::{Contents, EVERYWHERE};
+use super::shaped::Shaped;
 use super::{Flow, ObjectId, Owner};
 use crate::llvm::{Opcode, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -73,6 +74,7 @@ impl Flow {
             effects.uses_globals |= self.object(instruction).is_some_and(|object| {
                 self.owner(object) == Owner::External && self.needs_shadow(object)
             });
+            effects.uses_globals |= instruction.callee().is_some_and(|callee| callee.name() == externals::ADOPT_SHADOW);
             effects.calls_rule |= instruction.callee().is_some_and(externals::has_rule);
         }
         effects
@@ -182,6 +184,33 @@ impl Flow {
         self.memory
             .all()
             .filter(|&object| self.owner(object) == Owner::Global && self.memory.is_active(object))
+    }
+
+    /// Whether a Rust caller's shadow stays valid when more than numbers is written to it.
+    pub fn may_restructure(&self, object: ObjectId) -> bool {
+        self.outputs.contains(&object) || self.memory.shape(object).is_none_or(Shaped::is_rigid)
+    }
+
+    /// Whether some pointer may be into a constant argument, or into one that has a shadow.
+    pub fn mixes_constant_with_duplicated(&self) -> bool {
+        let has = |contents: &Contents, owner| contents.targets.keys().any(|&object| self.owner(object) == owner);
+        self.values.values().any(|contents| has(contents, Owner::Const) && has(contents, Owner::Duplicated))
+    }
+
+    /// The memory that outlives the request, and in which more than numbers is changed.
+    pub fn restructured(&self) -> FxHashSet<ObjectId> {
+        let written = |instruction: Value| match instruction.opcode()? {
+            Opcode::LLVMStore => (!instruction.operand(0).ty().scalar().is_float()).then(|| instruction.operand(1)),
+            Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => Some(instruction.operand(0)),
+            _ => externals::moves_bytes(instruction).then(|| instruction.operand(0)),
+        };
+        let objects = self.instructions().into_iter().filter_map(written).flat_map(|address| self.targets(address));
+        let is_harmless = |object: &ObjectId| self.outputs.contains(object) || self.memory.shape(*object).is_some_and(Shaped::is_rigid);
+        objects.filter(|object| self.owner(*object) != Owner::Local && !is_harmless(object)).collect()
+    }
+
+    pub fn reachable_from(&self, pointer: Value) -> FxHashSet<ObjectId> {
+        self.memory.reachable(self.targets(pointer))
     }
 
     /// Whether any object that passes `test` holds a pointer.

@@ -3,7 +3,7 @@
 use super::memory::{Contents, EVERYWHERE, span};
 use super::{Flow, Owner};
 use crate::llvm::{Opcode, Type, Value};
-use crate::types::tags;
+use crate::types::{pieces, tags};
 use rustc_hash::FxHashSet;
 
 impl Flow {
@@ -40,8 +40,19 @@ impl Flow {
         let may_be_pointer = ty.contains(Type::is_pointer)
             || (bytes >= 8 && ty.contains(Type::is_integer) && !is_plain_integer);
         let mut loaded = Contents::default();
+        let is_cast = || access.users().iter().any(|user| user.is(Opcode::LLVMBitCast));
+        let may_be_pointer = may_be_pointer || (self.is_untyped && bytes == 8 && ty.is_float() && is_cast());
         for (object, offset) in self.contents(address).targets {
-            loaded.merge(&self.memory.read(object, span(offset, Some(bytes)), may_be_pointer));
+            let at = span(offset, Some(bytes));
+            let mut read = self.memory.read(object, at, may_be_pointer);
+            // Only an enum puts a number where the optimiser would load a pointer.
+            if ty.is_pointer() && self.memory.shape(object).is_some_and(|shape| !shape.has_enum()) {
+                read.is_active = false;
+            }
+            loaded.merge(&read);
+        }
+        if self.is_untyped && !is_plain_integer && !tags::is_pointer(access) && !(ty.is_float() && tags::name(access).is_some()) {
+            return loaded;
         }
         loaded.is_active &= ty.contains(Type::is_float)
             || (ty.contains(Type::is_integer)
@@ -105,7 +116,7 @@ impl Flow {
             for (object, offset) in self.contents(address).targets {
                 if ty.contains(Type::is_float) {
                     self.memory.note_float(object, span(offset, Some(self.layout.size(ty))), ty);
-                } else {
+                } else if !self.is_untyped || tags::is_evidently_no_number(instruction) {
                     self.memory.note_other(object);
                 }
             }
@@ -127,9 +138,14 @@ impl Flow {
             }
             Some(LLVMGetElementPtr) => {
                 let (constant, steps) = instruction.gep_offset(self.layout);
-                self.contents(operand(0)).shifted(steps.is_empty().then_some(constant))
+                let address = self.contents(operand(0)).shifted(steps.is_empty().then_some(constant));
+                Contents { is_active: false, ..address }
             }
-            Some(LLVMIntToPtr) => self.as_pointer(instruction),
+            Some(LLVMIntToPtr) => Contents { is_active: self.is_untyped && self.is_active(operand(0)), ..self.as_pointer(instruction) },
+            _ if self.is_untyped && pieces::of(instruction, self.layout).is_some() => {
+                let all = self.all_of(instruction.operands());
+                if matches!(instruction.opcode(), Some(LLVMAnd | LLVMOr)) { all.shifted(None) } else { all }
+            }
             Some(LLVMCall | LLVMInvoke) => self.call(instruction),
             Some(LLVMRet) => {
                 let returned = self.all_of(instruction.operands());
@@ -152,7 +168,22 @@ impl Flow {
             },
             _ => self.all_of(instruction.operands()),
         };
+        let result = if self.is_untyped { self.without_strays(instruction, result) } else { result };
         self.merge(instruction, &result);
+    }
+
+    /// Computing with integers makes no number, and computing with numbers makes no pointer.
+    fn without_strays(&self, instruction: Value, mut result: Contents) -> Contents {
+        use Opcode::*;
+        let only_passes = matches!(instruction.opcode(), Some(LLVMLoad | LLVMPHI | LLVMSelect | LLVMAtomicRMW | LLVMAtomicCmpXchg))
+            || (instruction.is_call() && super::calls::entered(instruction).is_some())
+            || pieces::of(instruction, self.layout).is_some();
+        if !only_passes && instruction.ty().scalar().is_float() {
+            result.targets.clear();
+        } else if !only_passes && !instruction.ty().contains(Type::is_float) {
+            result.is_active = false;
+        }
+        result
     }
 
     pub(super) fn fresh(&mut self, allocation: Value) -> Contents {

@@ -1,6 +1,6 @@
 //! Making instructions.
 
-use super::{Block, Opcode, Predicate, Type, Value, call, context};
+use super::{Block, Module, Opcode, Predicate, Type, Value, call, context};
 use llvm_sys::prelude::{LLVMBuilderRef, LLVMValueRef};
 use std::ffi::c_char;
 
@@ -49,9 +49,27 @@ impl Builder {
         Value(call!(LLVMBuildAlloca(self.0, ty.0, UNNAMED)))
     }
 
-    /// `instruction` may not be a phi or end its block.
+    /// After any phis too. `instruction` may not end its block.
     pub fn after(instruction: Value) -> Self {
-        Self::before(Value(call!(LLVMGetNextInstruction(instruction.0))))
+        let mut next = Value(call!(LLVMGetNextInstruction(instruction.0)));
+        while next.is(Opcode::LLVMPHI) || next.is(Opcode::LLVMLandingPad) {
+            next = Value(call!(LLVMGetNextInstruction(next.0)));
+        }
+        Self::before(next)
+    }
+
+    fn block(&self) -> Block {
+        Block(call!(LLVMGetInsertBlock(self.0)))
+    }
+
+    pub fn module(&self) -> Module {
+        self.block().function().module()
+    }
+
+    /// Declares the function, if need be, with the types of these arguments.
+    pub fn call_named(&self, name: &str, result: Type, arguments: &[Value]) -> Value {
+        let ty = result.function(&arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>());
+        self.call_as(ty, self.module().declare(name, ty), arguments)
     }
 
     /// Keeps the source location.
@@ -183,6 +201,10 @@ impl Builder {
         )))
     }
 
+    pub fn freeze(&self, value: Value) -> Value {
+        Value(call!(LLVMBuildFreeze(self.0, value.0, UNNAMED)))
+    }
+
     pub fn negate(&self, number: Value) -> Value {
         Value(call!(LLVMBuildFNeg(self.0, number.0, UNNAMED)))
     }
@@ -208,12 +230,75 @@ impl Builder {
 
     /// Starts a landing pad that catches every exception.
     pub fn catch_all(&self, personality: Value) {
+        call!(LLVMAddClause(self.landing_pad(personality).0, Value::zero(Type::pointer()).0));
+    }
+
+    /// Makes a landing pad that runs `clean_up`, and lets the exception go on.
+    pub fn on_the_way_out(&self, personality: Value, clean_up: impl FnOnce()) {
+        let pad = self.landing_pad(personality);
+        call!(LLVMSetCleanup(pad.0, 1));
+        clean_up();
+        call!(LLVMBuildResume(self.0, pad.0));
+    }
+
+    fn landing_pad(&self, personality: Value) -> Value {
         let ty = Type::structure(&[Type::pointer(), Type::integer(32)], false);
-        let pad = call!(LLVMBuildLandingPad(self.0, ty.0, personality.0, 1, UNNAMED));
-        call!(LLVMAddClause(pad, Value::zero(Type::pointer()).0));
+        Value(call!(LLVMBuildLandingPad(self.0, ty.0, personality.0, 1, UNNAMED)))
+    }
+
+    pub fn copy_memory(&self, to: Value, from: Value, bytes: Value) -> Value {
+        Value(call!(LLVMBuildMemCpy(self.0, to.0, 1, from.0, 1, bytes.0)))
+    }
+
+    /// The smaller of two sizes.
+    pub fn least(&self, left: Value, right: Value) -> Value {
+        self.select(self.compare(Predicate::LLVMIntULT, left, right), left, right)
+    }
+
+    /// The bytes from one address to another.
+    pub fn distance(&self, from: Value, to: Value) -> Value {
+        let [from, to] = [from, to].map(|address| self.cast(Opcode::LLVMPtrToInt, address, Type::integer(64)));
+        self.arithmetic(Opcode::LLVMSub, to, from)
     }
 
     pub fn fill_with_zeros(&self, address: Value, bytes: Value) -> Value {
         Value(call!(LLVMBuildMemSet(self.0, address.0, Value::integer(8, 0).0, bytes.0, 1)))
+    }
+}
+
+/// Control flow, for a builder at the end of an unfinished block.
+impl Builder {
+    fn fork(&self, condition: Value) -> Block {
+        let [then, after] = [(); 2].map(|()| self.block().function().add_block());
+        self.branch_if(condition, then, after);
+        self.move_to_end(then);
+        after
+    }
+
+    pub fn only_if(&self, condition: Value, body: impl FnOnce()) {
+        let after = self.fork(condition);
+        body();
+        call!(LLVMBuildBr(self.0, after.0));
+        self.move_to_end(after);
+    }
+
+    pub fn return_if(&self, condition: Value, first: impl FnOnce()) {
+        let after = self.fork(condition);
+        first();
+        self.ret_zero(Type::void());
+        self.move_to_end(after);
+    }
+
+    /// Runs `body` with each index below `count`.
+    pub fn repeat(&self, count: Value, body: impl FnOnce(Value)) {
+        let (zero, before) = (Value::zero(count.ty()), self.block());
+        let after = self.fork(self.compare(Predicate::LLVMIntNE, count, zero));
+        let (start, index) = (self.block(), self.phi(count.ty()));
+        body(index);
+        let next = self.arithmetic(Opcode::LLVMAdd, index, Value::integer(64, 1));
+        index.add_incoming(zero, before);
+        index.add_incoming(next, self.block());
+        self.branch_if(self.compare(Predicate::LLVMIntEQ, next, count), after, start);
+        self.move_to_end(after);
     }
 }

@@ -1,14 +1,20 @@
 //! The types that debug information declares.
 
-use super::{Type, Value, call, context, list, text};
+use super::{Type, Value, call, context, list};
 use llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordDeclare;
 use llvm_sys::debuginfo::LLVMMetadataKind::{self, *};
 use llvm_sys::prelude::LLVMMetadataRef;
 
 /// Operands of LLVM's variables and types.
+const SCOPE: usize = 1;
+const NAME: usize = 2;
 const TYPE: usize = 3;
 const BASE_TYPE: usize = 5;
 const ELEMENTS: usize = 6;
+const TAG_VALUE: usize = 6;
+const PARAMETERS_OF_TYPE: usize = 8;
+const PARAMETERS_OF_FUNCTION: usize = 9;
+const DISCRIMINANT: usize = 10;
 
 /// DWARF's tags.
 const ARRAY: u16 = 0x01;
@@ -16,9 +22,33 @@ const ENUMERATION: u16 = 0x04;
 const POINTERS: [u16; 3] = [0x0f, 0x10, 0x42];
 const MEMBERS: [u16; 2] = [0x0d, 0x1c];
 const STRUCTURES: [u16; 2] = [0x02, 0x13];
+const VARIANTS: u16 = 0x33;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DebugType(Value);
+
+pub enum DebugKind {
+    Basic,
+    Enumeration,
+    Pointer,
+    Array,
+    Struct,
+    Other,
+}
+
+pub struct Member {
+    pub name: String,
+    pub offset: u64,
+    pub ty: DebugType,
+}
+
+fn nodes(list: Option<Value>) -> impl Iterator<Item = Value> {
+    (0..).map_while(move |index| list?.node_operand(index))
+}
+
+fn type_parameters(list: Option<Value>) -> Vec<DebugType> {
+    nodes(list).filter_map(|parameter| DebugType::of(parameter.node_operand(1))).collect()
+}
 
 impl Value {
     /// The local variables of this function that have a declared type.
@@ -41,6 +71,11 @@ impl Value {
             ))
         };
         declarations.filter_map(typed).collect()
+    }
+
+    /// The types that a generic function was instantiated with.
+    pub fn type_parameters(self) -> Vec<DebugType> {
+        type_parameters(self.metadata("dbg").and_then(|function| function.node_operand(PARAMETERS_OF_FUNCTION)))
     }
 
     /// The declared type of a global variable.
@@ -74,26 +109,84 @@ impl DebugType {
         call!(LLVMGetDINodeTag(self.raw()))
     }
 
-    fn base(self) -> Option<Self> {
+    pub fn base(self) -> Option<Self> {
         Self::of(self.0.node_operand(BASE_TYPE))
     }
 
-    fn bytes(self) -> u64 {
+    pub fn bytes(self) -> u64 {
         call!(LLVMDITypeGetSizeInBits(self.raw())) / 8
     }
 
-    /// Each member's offset and type.
-    fn members(self) -> Vec<(u64, Self)> {
-        let elements = self.0.node_operand(ELEMENTS).filter(|_| STRUCTURES.contains(&self.tag()));
-        let members = (0..)
-            .map_while(|index| elements?.node_operand(index))
-            .map(Self)
-            .filter(|member| MEMBERS.contains(&member.tag()));
-        members
-            .filter_map(|member| {
-                Some((call!(LLVMDITypeGetOffsetInBits(member.raw())) / 8, member.base()?))
-            })
-            .collect()
+    pub fn alignment(self) -> u64 {
+        // A basic type does not state its own.
+        match call!(LLVMDITypeGetAlignInBits(self.raw())) {
+            0 => self.bytes().max(1),
+            bits => u64::from(bits) / 8,
+        }
+    }
+
+    pub fn debug_kind(self) -> DebugKind {
+        match self.tag() {
+            _ if matches!(self.kind(), LLVMDIBasicTypeMetadataKind) => DebugKind::Basic,
+            ENUMERATION => DebugKind::Enumeration,
+            ARRAY => DebugKind::Array,
+            tag if POINTERS.contains(&tag) => DebugKind::Pointer,
+            tag if STRUCTURES.contains(&tag) => DebugKind::Struct,
+            _ => DebugKind::Other,
+        }
+    }
+
+    pub fn name(self) -> String {
+        self.0.node_operand(NAME).map(Value::metadata_text).unwrap_or_default()
+    }
+
+    /// The name, after those of the namespaces around it.
+    pub fn path(self) -> String {
+        let scopes = std::iter::successors(Some(self.0), |scope| scope.node_operand(SCOPE));
+        let mut names: Vec<_> = scopes.map(|scope| Self(scope).name()).collect();
+        names.reverse();
+        names.join("::")
+    }
+
+    fn composite_operand(self, index: usize) -> Option<Value> {
+        matches!(self.kind(), LLVMDICompositeTypeMetadataKind).then(|| self.0.node_operand(index))?
+    }
+
+    fn elements(self) -> impl Iterator<Item = Self> {
+        nodes(self.composite_operand(ELEMENTS).filter(|_| ![ARRAY, ENUMERATION].contains(&self.tag()))).map(Self)
+    }
+
+    fn as_member(self) -> Option<Member> {
+        MEMBERS.contains(&self.tag()).then_some(())?;
+        Some(Member { name: self.name(), offset: call!(LLVMDITypeGetOffsetInBits(self.raw())) / 8, ty: self.base()? })
+    }
+
+    pub fn members(self) -> Vec<Member> {
+        self.elements().filter_map(Self::as_member).collect()
+    }
+
+    pub fn type_parameters(self) -> Vec<Self> {
+        type_parameters(self.composite_operand(PARAMETERS_OF_TYPE))
+    }
+
+    fn variant_part(self) -> Option<Self> {
+        self.elements().find(|element| element.tag() == VARIANTS)
+    }
+
+    /// The field that says which variant of a Rust enum this is.
+    pub fn discriminant(self) -> Option<Member> {
+        Self(self.variant_part()?.composite_operand(DISCRIMINANT)?).as_member()
+    }
+
+    /// Each variant of a Rust enum, with the low bits of its discriminant if it has just one.
+    pub fn variants(self) -> Vec<(Option<i64>, Self)> {
+        let value = |variant: Self| {
+            let mut bytes = variant.0.node_operand(TAG_VALUE)?.integer_bytes();
+            bytes.resize(8, 0);
+            Some(i64::from_le_bytes(bytes.try_into().ok()?))
+        };
+        let variants = self.variant_part().into_iter().flat_map(Self::elements);
+        variants.filter_map(|variant| Some((value(variant), variant.base()?))).collect()
     }
 
     /// What the pointer at `offset` in an array of this type points to.
@@ -102,12 +195,13 @@ impl DebugType {
         match self.tag() {
             tag if POINTERS.contains(&tag) => self.base(),
             ARRAY => self.base()?.pointee_at(offset),
+            tag if !STRUCTURES.contains(&tag) => None,
             _ => {
                 let holding = self
                     .members()
                     .into_iter()
-                    .filter(|&(start, member)| (start..start + member.bytes()).contains(&offset));
-                holding.into_iter().find_map(|(start, member)| member.pointee_at(offset - start))
+                    .filter(|member| (member.offset..member.offset + member.ty.bytes()).contains(&offset));
+                holding.into_iter().find_map(|member| member.ty.pointee_at(offset - member.offset))
             }
         }
     }
@@ -122,8 +216,7 @@ impl DebugType {
             tag if STRUCTURES.contains(&tag) => {
                 let (mut fields, mut end) = (Vec::new(), 0);
                 // Empty bases and bit-fields overlap their neighbours, and hold no numbers of ours.
-                for (start, member) in
-                    self.members().into_iter().filter(|(_, member)| member.bytes() > 1)
+                for Member { offset: start, ty: member, .. } in self.members().into_iter().filter(|member| member.ty.bytes() > 1)
                 {
                     if start >= end {
                         fields.extend([padding(start - end), member.lowered()?]);
@@ -135,8 +228,7 @@ impl DebugType {
             }
             ENUMERATION => Some(Type::integer(bytes as u32 * 8)),
             _ if matches!(self.kind(), LLVMDIBasicTypeMetadataKind) => {
-                let mut length = 0;
-                let name = text(call!(LLVMDITypeGetName(self.raw(), &raw mut length)), length);
+                let name = self.name();
                 match name.as_str() {
                     "float" | "double" | "long double" => Type::float(bytes * 8),
                     _ if name.contains("complex") => Some(Type::float(bytes * 4)?.array(2)),

@@ -199,6 +199,22 @@ impl Value {
             .collect()
     }
 
+    /// The path to the part that an `extractvalue` or an `insertvalue` is about.
+    pub fn indices(self) -> Vec<u64> {
+        let (start, count) = (call!(LLVMGetIndices(self.0)), call!(LLVMGetNumIndices(self.0)));
+        // SAFETY: LLVM gave this pointer and length together.
+        unsafe { std::slice::from_raw_parts(start, count as usize) }.iter().map(|&index| index.into()).collect()
+    }
+
+    /// Whether the operands of an `or` have no bit in common.
+    pub fn is_disjoint(self) -> bool {
+        call!(LLVMGetIsDisjoint(self.0)) != 0
+    }
+
+    pub fn incoming(self) -> Vec<(Value, Block)> {
+        (0..).zip(self.operands()).map(|(index, value)| (value, Block(call!(LLVMGetIncomingBlock(self.0, index))))).collect()
+    }
+
     pub fn add_incoming(self, value: Value, from: Block) {
         let (mut value, mut from) = (value.0, from.0);
         call!(LLVMAddIncoming(self.0, &raw mut value, &raw mut from, 1));

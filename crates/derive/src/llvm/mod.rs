@@ -19,7 +19,7 @@ mod value;
 
 pub use attributes::{Attribute, Place};
 pub use builder::Builder;
-pub use debug_types::DebugType;
+pub use debug_types::{DebugKind, DebugType};
 pub use instruction::Block;
 pub use llvm_sys::{LLVMIntPredicate as Predicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode};
 pub use module::Module;
@@ -44,6 +44,7 @@ mod sys {
     unsafe extern "C" {
         pub fn EnzymeRegisterCallHandler(_: *const super::c_char, _: usize, _: usize);
         pub fn EnzymeRegisterFwdCallHandler(_: *const super::c_char, _: usize);
+        pub fn EnzymeGradientUtilsGetMode(_: usize) -> i32;
         pub fn EnzymeGradientUtilsGetWidth(_: usize) -> u64;
         pub fn EnzymeGradientUtilsNewFromOriginal(_: usize, _: LLVMValueRef) -> LLVMValueRef;
         pub fn EnzymeGradientUtilsInvertPointer(

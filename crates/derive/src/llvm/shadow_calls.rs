@@ -11,6 +11,8 @@ pub struct ShadowCall<'a> {
     /// The call as it was before differentiation.
     pub original: Value,
     pub is_reverse_sweep: bool,
+    /// Whether this is forward mode.
+    pub is_tangent: bool,
     pub lane: usize,
     pub arguments: Vec<Value>,
     /// The arguments again, with each pointer that has a shadow replaced by it.
@@ -19,6 +21,10 @@ pub struct ShadowCall<'a> {
 
 /// Emits the shadow's side of a call, and gives the shadow of its result.
 pub type Rule = fn(&ShadowCall) -> Option<Value>;
+
+/// Values of Enzyme's `CDerivativeMode`.
+const FORWARD: i32 = 0;
+const FORWARD_SPLIT: i32 = 4;
 
 static RULE: OnceLock<Rule> = OnceLock::new();
 
@@ -40,6 +46,7 @@ fn apply(
     utilities: usize,
     is_reverse_sweep: bool,
 ) -> Option<Value> {
+    let is_tangent = matches!(call!(EnzymeGradientUtilsGetMode(utilities)), FORWARD | FORWARD_SPLIT);
     let width = call!(EnzymeGradientUtilsGetWidth(utilities)) as usize;
     let here = |value| {
         Value(if is_reverse_sweep {
@@ -76,6 +83,7 @@ fn apply(
             builder,
             original,
             is_reverse_sweep,
+            is_tangent,
             lane,
             arguments: arguments.clone(),
             shadows,

@@ -28,6 +28,10 @@ impl Type {
     }
 
     /// The type of functions that return `self`.
+    pub fn vector(self, length: u64) -> Self {
+        Self(call!(LLVMVectorType(self.0, length as u32)))
+    }
+
     pub fn function(self, parameters: &[Type]) -> Self {
         Self(call!(LLVMFunctionType(self.0, parameters.as_ptr() as _, parameters.len() as _, 0)))
     }
@@ -161,6 +165,11 @@ impl Layout {
     /// The distance between elements of an array of `of`.
     pub fn size(self, of: Type) -> u64 {
         call!(LLVMABISizeOfType(self.0, of.0))
+    }
+
+    /// Without the padding at the end.
+    pub fn stored_size(self, of: Type) -> u64 {
+        if of.is_sized() { call!(LLVMStoreSizeOfType(self.0, of.0)) } else { 0 }
     }
 
     pub fn field_offset(self, of: Type, field: usize) -> u64 {

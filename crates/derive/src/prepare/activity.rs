@@ -33,6 +33,14 @@ pub fn mark_active(call: Value) {
     call.add_flag(OURS);
 }
 
+/// For a call of a function that has effects on derivatives, whatever it returns.
+pub fn mark_differentiated(call: Value, has_active_result: bool) {
+    call.remove_flag("enzyme_active");
+    for flag in ["enzyme_active_inst", if has_active_result { "enzyme_active_val" } else { "enzyme_inactive_val" }, OURS] {
+        call.add_flag(flag);
+    }
+}
+
 /// In forward mode, Enzyme leaves invalid IR where a loop passes a math function's result on to
 /// nothing but itself and a log. A tangent that nothing reads is removed later.
 pub fn insist_on_tangents(flow: &Flow) {
@@ -210,7 +218,7 @@ pub fn forget(module: Module) {
             value.remove_metadata(HARMLESS_MIX);
         }
         if (value.is_function() || value.is_call()) && value.has_flag(OURS) {
-            for flag in ["enzyme_inactive", "enzyme_active", "enzyme_active_inst", "nofree", OURS] {
+            for flag in ["enzyme_inactive", "enzyme_active", "enzyme_active_inst", "enzyme_active_val", "enzyme_inactive_val", "nofree", OURS] {
                 value.remove_flag(flag);
             }
         }

@@ -5,12 +5,12 @@
 use super::shadow_rules::{self, ADOPT};
 use crate::flow::Flow;
 use crate::flow::externals;
-use crate::llvm::{Builder, Module, Opcode, Type, Value};
+use crate::llvm::{Builder, Opcode, Type, Value};
 use crate::request::Request;
 
 /// The same pointer, with a shadow for certain.
-pub fn adopt(builder: &Builder, pointer: Value, module: Module) -> Value {
-    shadow_rules::call(builder, module, ADOPT, Type::pointer(), &[pointer])
+pub fn adopt(builder: &Builder, pointer: Value) -> Value {
+    shadow_rules::call(builder, ADOPT, Type::pointer(), &[pointer])
 }
 
 #[derive(Default)]
@@ -65,16 +65,16 @@ impl Plan {
     }
 
     /// Says whether there was anything to adopt.
-    pub fn carry_out(self, module: Module) -> bool {
+    pub fn carry_out(self) -> bool {
         for &(call, index) in &self.arguments {
-            call.set_operand(index, adopt(&Builder::before(call), call.operand(index), module));
+            call.set_operand(index, adopt(&Builder::before(call), call.operand(index)));
         }
         for &instruction in &self.results {
-            instruction.wrap_result(|builder| adopt(builder, instruction, module));
+            instruction.wrap_result(|builder| adopt(builder, instruction));
         }
         for &(function, parameter) in &self.parameters {
             let (users, adopted) =
-                (parameter.users(), adopt(&Builder::at_start(function), parameter, module));
+                (parameter.users(), adopt(&Builder::at_start(function), parameter));
             users.into_iter().for_each(|user| user.replace_operand(parameter, adopted));
         }
         self.arguments.len() + self.results.len() + self.parameters.len() > 0

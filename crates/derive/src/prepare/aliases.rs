@@ -2,7 +2,7 @@
 //! the global's name would be missing from the argument's derivative.
 
 use crate::flow::{Flow, Functions};
-use crate::llvm::{Builder, Opcode, Predicate, Type, Value};
+use crate::llvm::{Builder, Module, Opcode, Predicate, Type, Value};
 use crate::request::Request;
 use crate::request::arguments::Activity;
 use crate::signature::Signature;
@@ -45,6 +45,15 @@ pub fn plan(flow: &Flow, functions: &Functions, requests: &[Request]) -> Vec<Che
         }
     }
     checks
+}
+
+/// Inlining leaves claims that two accesses differ *in one call*. Enzyme takes them to hold across
+/// the iterations of a loop too, and reads again what has been overwritten.
+pub fn forget_scopes(module: Module) {
+    for instruction in module.instructions() {
+        ["alias.scope", "noalias"].into_iter().for_each(|kind| instruction.remove_metadata(kind));
+    }
+    module.global("llvm.experimental.noalias.scope.decl").into_iter().flat_map(Value::callers).for_each(Value::erase);
 }
 
 pub fn carry_out(checks: Vec<Check>) {

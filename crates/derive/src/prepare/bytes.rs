@@ -39,7 +39,9 @@ pub fn plan(flow: &Flow, functions: &Functions) -> Vec<(Value, Treatment)> {
         copy if copy.has_flag(copies::REMAINDER) => Some(Treatment::Remainder),
         // What is not known here is left to Enzyme's analysis of memory.
         zeroing if copies::is_zeroing(zeroing) => {
-            flow.floats_in_copy(zeroing).map(Treatment::Typed)
+            let as_array = || flow.element_of_copy(zeroing).map(Treatment::Array);
+            let refusal = flow.is_untyped().then_some(Treatment::Refused);
+            flow.floats_in_copy(zeroing).map(Treatment::Typed).or_else(as_array).or(refusal)
         }
         copy => Some(
             flow.floats_in_copy(copy)
@@ -107,7 +109,6 @@ pub fn carry_out(plan: Vec<(Value, Treatment)>, module: Module) -> Vec<(Value, P
                 let bytes = Value::integer(64, module.layout().size(instruction.operand(1).ty()));
                 shadow_rules::call(
                     &Builder::after(instruction),
-                    module,
                     REFLECT,
                     Type::void(),
                     &[instruction.operand(0), bytes],
@@ -150,7 +151,6 @@ fn split(copy: Value, floats: Vec<(u64, Type)>, module: Module) {
         if length.as_integer() != Some(0) {
             shadow_rules::call(
                 &builder,
-                module,
                 if is_copy { MIRROR } else { MIRROR_ZEROS },
                 Type::void(),
                 &[builder.offset(to, start), builder.offset(from, start), length],

@@ -2,12 +2,14 @@
 //! one, becomes a choice among the functions that it could be. Any other stops the program.
 
 use crate::chain::frames;
+use crate::flow::externals::DISGUISED;
+use crate::rust::MADE_BY_RUSTC;
 use crate::llvm::{Attribute, Builder, Module, Opcode, Place, Predicate, Type, Value};
 use crate::problem::{Problem, Refusal};
 use crate::request::Request;
 use crate::signature::Signature;
 use crate::slice::Slice;
-use crate::targets::{Target, object_size};
+use crate::targets::{DROP_SLOT, Target, object_size, rust_table};
 use crate::{UnitId, chain::Chains, names, runtime};
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
@@ -16,6 +18,9 @@ use indexmap::{IndexMap, IndexSet};
 pub const GUARDED: &str = "enzyme-guarded";
 
 const CLASS_SIZE: &str = "enzyme-class-size";
+const FROM_RUST_TABLE: &str = "enzyme-from-rust-table";
+/// `(argument, function)`, after the prefix of a function that is only called.
+const CALL: &str = "call";
 
 /// A virtual call's target belongs to a class at least as large as the one that it names. The
 /// optimiser overwrites that size with what else it knows.
@@ -25,6 +30,10 @@ pub fn note_class_sizes(module: Module) {
         .flat_map(Value::calls)
         .filter(|call| call.is_indirect_call())
     {
+        let pointer = call.called_value();
+        if call.function().has_flag(MADE_BY_RUSTC) && pointer.is(Opcode::LLVMLoad) && pointer.metadata("invariant.load").is_some() {
+            call.add_flag(FROM_RUST_TABLE);
+        }
         call.add_attribute(
             Place::Function,
             Attribute::with_text(CLASS_SIZE, &object_size(call).to_string()),
@@ -113,6 +122,12 @@ impl Choice {
         self.call.operand(self.position)
     }
 
+    /// Whether this calls the destructor of a Rust trait object.
+    fn is_drop(self) -> bool {
+        let is_first_in_table = |load: Value| load.is(Opcode::LLVMLoad) && virtual_slot(load, self.call.function().module()) == Some(Some(DROP_SLOT));
+        self.call.has_flag(FROM_RUST_TABLE) && is_first_in_table(self.pointer())
+    }
+
     fn could_be(self, target: &Target, signature: &Signature, module: Module) -> bool {
         if let Some(request) = Request::at(self.call) {
             return target.slot.is_none()
@@ -130,6 +145,7 @@ impl Choice {
         let is_large_enough =
             target.object_size == 0 || target.object_size >= class_size.unwrap_or(0);
         target.signature == *signature
+            && (target.slot.is_some() || !self.call.has_flag(FROM_RUST_TABLE))
             && target.slot.is_none_or(|slot| is_in_slot(slot) && is_large_enough)
     }
 }
@@ -151,6 +167,11 @@ impl Dispatch {
                 .into_iter()
                 .filter(|function| fits(function) && !function.name().starts_with("__cxa_"));
             return Ok(visible.map(|function| (function.name(), None)).collect());
+        }
+        // Every type has a destructor, but only those of objects made here can hold derivatives.
+        if choice.is_drop() {
+            let entries = slice.module.variables().into_iter().filter_map(rust_table).flatten();
+            return Ok(entries.filter(|&(_, slot)| slot == DROP_SLOT).map(|(function, _)| (function.name(), None)).collect());
         }
         let targets = match &mut self.targets {
             Some(targets) => targets,
@@ -251,9 +272,23 @@ fn guard(choice: Choice, targets: &[Value], module: Module) {
         "a call through a pointer in {} reached a function that has no derivative, because its code was not part of the link",
         place(call)
     );
-    runtime::stop(&builder, module, &message);
+    if choice.is_drop() {
+        builder.call_named(&format!("{DISGUISED}{CALL}"), Type::void(), &[parameters[0], pointer]);
+        builder.ret_zero(call.ty());
+    } else {
+        runtime::stop(&builder, module, &message);
+    }
     call.redirect(chooser, &arguments).inline();
     chooser.erase();
+}
+
+pub fn call_natively(module: Module) {
+    let Some(caller) = module.global(&format!("{DISGUISED}{CALL}")) else { return };
+    for call in caller.callers().into_iter().map(Value::without_landing_pad) {
+        Builder::before(call).call_as(Type::void().function(&[Type::pointer()]), call.operand(1), &[call.operand(0)]);
+        call.erase();
+    }
+    caller.erase();
 }
 
 /// Stops the program in place of a guarded call whose callee turned out to have no derivative.

@@ -4,9 +4,10 @@
 //! ignores exception handlers.
 
 use crate::flow::externals::{self, Kind};
-use crate::flow::returning_blocks;
+use crate::flow::{Flow, ObjectId, returning_blocks};
 use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Type, Value};
 use crate::runtime;
+use crate::rust::MADE_BY_RUSTC;
 use crate::slice::sites;
 use rustc_hash::FxHashSet;
 
@@ -68,12 +69,33 @@ fn has_effects(blocks: Vec<Block>, seen: &mut FxHashSet<Block>) -> bool {
     })
 }
 
-/// The first call in `function` with a handler that the program would miss.
-pub fn find_handler(function: Value) -> Option<Value> {
-    let returning = returning_blocks(function);
-    function.calls().into_iter().filter(|call| call.is(Opcode::LLVMInvoke)).find(|invoke| {
-        let pad = invoke.block().successors()[1];
-        returning.contains(&pad) || has_effects(vec![pad], &mut FxHashSet::default())
+/// Safe Rust survives a destructor that does not run, unless that one would have put back in order
+/// some memory that outlives the request.
+fn may_repair(pad: Block, flow: &Flow, restructured: &FxHashSet<ObjectId>) -> bool {
+    let (mut seen, mut pending) = (FxHashSet::from_iter([pad]), vec![pad]);
+    while let Some(block) = pending.pop() {
+        let layout = block.function().module().layout();
+        let pointers = block.instructions().into_iter().flat_map(Value::operands).filter(|operand| operand.ty().is_pointer());
+        if pointers.map(|pointer| flow.reachable_from(pointer.base_and_offset(layout).0)).any(|reached| !reached.is_disjoint(restructured)) {
+            return true;
+        }
+        pending.extend(block.successors().into_iter().filter(|&next| seen.insert(next)));
+    }
+    false
+}
+
+/// The first call with a handler that the program would miss.
+pub fn find_handler(functions: &[Value], flow: &Flow) -> Option<Value> {
+    let restructured = flow.restructured();
+    functions.iter().find_map(|&function| {
+        let returning = returning_blocks(function);
+        function.calls().into_iter().filter(|call| call.is(Opcode::LLVMInvoke)).find(|invoke| {
+            let pad = invoke.block().successors()[1];
+            returning.contains(&pad) || match function.has_flag(MADE_BY_RUSTC) {
+                true => !restructured.is_empty() && may_repair(pad, flow, &restructured),
+                false => has_effects(vec![pad], &mut FxHashSet::default()),
+            }
+        })
     })
 }
 
@@ -83,12 +105,18 @@ pub fn remove_handlers(function: Value) {
     }
 }
 
-/// Makes each site stop the program if an exception comes out of it.
-pub fn stop_on_exception(module: Module, handler: &str) {
-    let message = format!(
-        "an exception was thrown in differentiated code, which cannot run the handler or destructor in {handler}"
-    );
-    let personality = module.declare("__gxx_personality_v0", Type::integer(32).function(&[]));
+/// Sees to what comes out of each site. If a `handler` was passed over, the program stops. A panic
+/// goes on, after the run-time support has been told that the request is over.
+pub fn guard_sites(module: Module, handler: Option<&str>, is_rust: bool) {
+    let states = super::shadow_rules::states(module);
+    if handler.is_none() && (!is_rust || states.is_empty()) {
+        return;
+    }
+    let (personality, event) = match is_rust {
+        true => ("rust_eh_personality", "there was a panic"),
+        false => ("__gxx_personality_v0", "an exception was thrown"),
+    };
+    let personality = module.declare(personality, Type::integer(32).function(&[]));
     for site in sites(module) {
         let name = site.name();
         site.set_name("enzyme.guarded");
@@ -105,7 +133,11 @@ pub fn stop_on_exception(module: Module, handler: &str) {
         builder.move_to_end(returned);
         builder.ret(result);
         builder.move_to_end(thrown);
-        builder.catch_all(personality);
-        runtime::stop(&builder, module, &message);
+        if let Some(handler) = handler {
+            builder.catch_all(personality);
+            runtime::stop(&builder, module, &format!("{event} in differentiated code, which cannot run the handler or destructor in {handler}"));
+        } else {
+            builder.on_the_way_out(personality, || states.iter().for_each(|&state| _ = runtime::call(&builder, "end", Type::void(), &[state])));
+        }
     }
 }

@@ -100,11 +100,18 @@ fn adopt_in_each_function(variable: Value, flow: &Flow) {
     for function in
         flow.functions().filter(|&function| users.iter().any(|user| user.function() == function))
     {
-        let adopted = adopt(&Builder::at_start(function), variable, function.module());
+        let adopted = adopt(&Builder::at_start(function), variable);
         users
             .iter()
             .filter(|user| user.function() == function)
             .for_each(|user| user.replace_operand(variable, adopted));
+    }
+}
+
+pub fn keep_from_enzyme(variable: Value) {
+    if names::marker(&variable.name()).is_none() && variable.metadata("enzyme_inactive").is_none() {
+        variable.set_metadata(OURS, &[]);
+        variable.set_metadata("enzyme_inactive", &[]);
     }
 }
 

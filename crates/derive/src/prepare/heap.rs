@@ -6,13 +6,14 @@ use super::adoption::adopt;
 use super::shadow_rules::{self, ALLOCATE, FREE, RELEASE};
 use crate::flow::externals::{Kind, TRANSFER};
 use crate::flow::{Flow, Functions, ObjectId, Owner};
-use crate::llvm::{Builder, Module, Opcode, Type, Value};
-use crate::runtime;
+use crate::llvm::{Attribute, Builder, Module, Opcode, Place, Type, Value};
+use crate::rust::names::{ALLOCATE_ZEROED, DEALLOCATE};
+use crate::{runtime, rust};
 use rustc_hash::FxHashSet;
 
 /// Leaves only allocators that return the block, and that the analysis can follow.
 pub fn simplify_allocators(module: Module) {
-    let (pointer, size) = (Type::pointer(), Type::integer(64));
+    let pointer = Type::pointer();
     let calls = |name| {
         module
             .global(name)
@@ -23,20 +24,14 @@ pub fn simplify_allocators(module: Module) {
     };
     for call in calls("realloc") {
         let (builder, old, bytes) = (Builder::before(call), call.operand(0), call.operand(1));
-        let new = builder.call(module.declare("malloc", pointer.function(&[size])), &[bytes]);
-        builder.call(
-            runtime::function(module, "transfer", Type::void(), &[pointer, pointer, size]),
-            &[new, old, bytes],
-        );
-        builder.call(module.declare("free", Type::void().function(&[pointer])), &[old]);
+        let new = builder.call_named("malloc", pointer, &[bytes]);
+        runtime::call(&builder, "transfer", Type::void(), &[new, old, bytes]);
+        builder.call_named("free", Type::void(), &[old]);
         call.replace_and_erase(new);
     }
     for call in calls("posix_memalign") {
         let builder = Builder::before(call);
-        let block = builder.call(
-            module.declare("memalign", pointer.function(&[size, size])),
-            &call.arguments()[1..],
-        );
+        let block = builder.call_named("memalign", pointer, &call.arguments()[1..]);
         builder.store(block, call.operand(0));
         let failed =
             builder.compare(crate::llvm::Predicate::LLVMIntEQ, block, Value::zero(pointer));
@@ -50,6 +45,32 @@ pub fn simplify_allocators(module: Module) {
 
 const ENOMEM: u64 = 12;
 const ALIGNING: [&str; 2] = ["aligned_alloc", "memalign"];
+
+/// What `malloc` guarantees.
+const MALLOC_ALIGNMENT: i64 = 16;
+/// Marks an allocation that `realloc` may get.
+pub const MAY_GROW: &str = "enzyme-may-grow";
+
+fn is_rusts(call: Value) -> bool {
+    rust::names::memory_kind(&call.called_value().name()).is_some()
+}
+
+pub fn usable_bytes(builder: &Builder, block: Value) -> Value {
+    let call = builder.call_named("malloc_usable_size", Type::integer(64), &[block]);
+    mark_inactive(call);
+    call
+}
+
+pub fn allocated_bytes(builder: &Builder, call: Value) -> Value {
+    match call.called_value().name().as_str() {
+        "calloc" => builder.arithmetic(Opcode::LLVMMul, call.operand(0), call.operand(1)),
+        name => call.operand(ALIGNING.contains(&name).into()),
+    }
+}
+
+pub fn freed_bytes(builder: &Builder, call: Value) -> Value {
+    if is_rusts(call) { call.operand(1) } else { usable_bytes(builder, call.operand(0)) }
+}
 
 enum Allocation {
     Constant,
@@ -65,9 +86,13 @@ enum Free {
 }
 
 /// The allocations and frees that we take over.
+#[derive(Default)]
 pub struct Plan {
     allocations: Vec<(Value, Allocation)>,
     frees: Vec<(Value, Free)>,
+    growing: FxHashSet<Value>,
+    /// Calls of Rust's allocator for blocks that no other code sees. Enzyme knows C's best.
+    private: Vec<Value>,
 }
 
 impl Plan {
@@ -85,14 +110,16 @@ impl Plan {
         let mut managed: FxHashSet<ObjectId> = handed_over.union(&kept).copied().collect();
         // Enzyme leaks, or frees twice, a block without derivatives that passes between functions.
         let is_unfit = |call: &&Value| {
-            !flow.matters(**call) || ALIGNING.contains(&call.called_value().name().as_str())
+            let is_overaligned = is_rusts(**call) && call.operand(1).as_integer().is_none_or(|bytes| bytes > MALLOC_ALIGNMENT);
+            !flow.matters(**call) || is_overaligned || ALIGNING.contains(&call.called_value().name().as_str())
         };
         managed.extend(allocations.iter().filter(is_unfit).filter_map(|&call| flow.object(call)));
         // `realloc` copies the slack at a block's end too, so that has to be zero in the shadow.
         let is_transfer =
             |call: &Value| call.callee().is_some_and(|callee| callee.name() == TRANSFER);
         let transfers = flow.instructions().into_iter().filter(is_transfer);
-        managed.extend(transfers.flat_map(|call| flow.targets(call.operand(1))));
+        let growing: FxHashSet<_> = transfers.flat_map(|call| flow.targets(call.operand(1))).collect();
+        managed.extend(&growing);
         let must_manage = |free: &Value, managed: &FxHashSet<ObjectId>| {
             flow.targets(free.operand(0))
                 .into_iter()
@@ -137,7 +164,14 @@ impl Plan {
                 },
             )
         };
+        let is_private = |call: &Value| match flow.object(*call) {
+            Some(object) => !managed.contains(&object),
+            None => !must_manage(call, &managed),
+        };
+        let all = allocations.iter().chain(&frees).copied();
         Self {
+            private: all.filter(|call| is_rusts(*call) && !is_native(call) && is_private(call)).collect(),
+            growing: growing.into_iter().filter_map(|object| flow.origin(object)).collect(),
             allocations: allocations.into_iter().filter_map(allocation).collect(),
             frees: frees
                 .into_iter()
@@ -147,8 +181,30 @@ impl Plan {
         }
     }
 
+    /// For when no block has a shadow.
+    pub fn without_shadows(instructions: &[Value], flow: &Flow) -> Self {
+        let of_kind = |kind| instructions.iter().copied().filter(move |&call| flow.kind(call) == Some(kind));
+        Self {
+            allocations: of_kind(Kind::Allocates).map(|call| (call, Allocation::Constant)).collect(),
+            frees: of_kind(Kind::Frees).map(|call| (call, Free::AtOnce)).collect(),
+            ..Self::default()
+        }
+    }
+
     /// Says whether there was anything to take over.
-    pub fn carry_out(self, module: Module) -> bool {
+    pub fn carry_out(self) -> bool {
+        for &call in &self.private {
+            let (builder, first) = (Builder::before(call), call.operand(0));
+            let replacement = match call.called_value().name() {
+                name if name.ends_with(DEALLOCATE) => builder.call_named("free", Type::void(), &[first]),
+                name if name.ends_with(ALLOCATE_ZEROED) => builder.call_named("calloc", call.ty(), &[first, Value::integer(64, 1)]),
+                _ => builder.call_named("malloc", call.ty(), &[first]),
+            };
+            if !call.ty().is_void() {
+                replacement.add_attribute(Place::Result, Attribute::flag("noalias"));
+            }
+            call.replace_and_erase(replacement);
+        }
         for &(call, ref free) in &self.frees {
             let (builder, mut arguments) = allocator_arguments(call);
             if let Free::Later { with_shadow } = *free {
@@ -156,7 +212,6 @@ impl Plan {
             }
             shadow_rules::call(
                 &builder,
-                module,
                 if matches!(free, Free::AtOnce) { FREE } else { RELEASE },
                 Type::void(),
                 &arguments,
@@ -165,18 +220,18 @@ impl Plan {
         }
         for &(call, ref allocation) in &self.allocations {
             let (builder, mut arguments) = allocator_arguments(call);
-            arguments.push(match call.called_value().name().as_str() {
-                "calloc" => builder.arithmetic(Opcode::LLVMMul, arguments[1], arguments[2]),
-                name => arguments[1 + usize::from(ALIGNING.contains(&name))],
-            });
-            let block = shadow_rules::call(&builder, module, ALLOCATE, Type::pointer(), &arguments);
+            arguments.push(allocated_bytes(&builder, call));
+            let block = shadow_rules::call(&builder, ALLOCATE, Type::pointer(), &arguments);
+            if self.growing.contains(&call) {
+                block.add_flag(MAY_GROW);
+            }
             if matches!(allocation, Allocation::Shadowed) {
                 mark_active(block)
             } else {
                 mark_inactive(block)
             }
             call.replace_and_erase(if matches!(allocation, Allocation::Adopted) {
-                adopt(&builder, block, module)
+                adopt(&builder, block)
             } else {
                 block
             });

@@ -2,6 +2,7 @@
 
 use crate::flow::externals::has_rule;
 use crate::llvm::{Attribute, Builder, Linkage, Module, Opcode, Place, Type, Value};
+use crate::rust;
 use anyhow::Result;
 use indexmap::IndexSet;
 use std::path::Path;
@@ -35,7 +36,7 @@ fn wanted_rule(instruction: Value) -> Option<(String, Vec<Value>)> {
         None => (!has_rule(callee)
             && !callee.has_flag("enzyme_inactive")
             && !callee.has_flag("enzyme_math"))
-        .then(|| (format!("{RULE_PREFIX}{name}"), arguments)),
+        .then(|| (format!("{RULE_PREFIX}{}", rust::names::ruled(&name).unwrap_or(&name)), arguments)),
     }
 }
 

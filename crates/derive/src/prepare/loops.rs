@@ -3,6 +3,7 @@
 use super::activity::mark_inactive;
 use crate::llvm::{Attribute, Block, Builder, Module, Opcode, Place, Type, Value};
 use anyhow::Result;
+use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A call that keeps LLVM from threading jumps past a loop's new entry.
@@ -25,6 +26,7 @@ pub fn make_safe(module: Module) -> Result<()> {
             give_one_entry(function)?;
             bodies = cycles(function);
         }
+        hide_running_values(function);
         store_results_of_nests(&bodies);
         tell_loads_apart(function, bodies);
     }
@@ -54,6 +56,17 @@ fn give_one_entry(function: Value) -> Result<()> {
     Ok(())
 }
 
+/// Enzyme has short cuts for a running choice and a running quotient, which assume that only the
+/// last value is used.
+fn hide_running_values(function: Value) {
+    for step in function.instructions().into_iter().filter(|step| step.is(Opcode::LLVMSelect) || step.is(Opcode::LLVMFDiv)) {
+        let is_running = |phi: &Value| phi.is(Opcode::LLVMPHI) && phi.ty().scalar().is_float() && phi.operands().contains(&step);
+        for phi in step.operands().into_iter().filter(is_running) {
+            step.replace_operand(phi, Builder::before(step).freeze(phi));
+        }
+    }
+}
+
 /// The reverse sweep works out a counter's last value again from the trip counts, and takes the
 /// wrong ones if the counter ran on through nested loops.
 fn store_results_of_nests(bodies: &[FxHashSet<Block>]) {
@@ -68,34 +81,25 @@ fn store_results_of_nests(bodies: &[FxHashSet<Block>]) {
         if body.iter().all(|block| Some(depths[block]) == depth) {
             continue;
         }
-        let counters =
-            body.iter().flat_map(|block| block.instructions()).filter(|&value| is_counter(value));
-        for counter in counters.collect::<Vec<_>>() {
+        let instructions = body.iter().flat_map(|block| block.instructions());
+        let mut leaving = IndexSet::new();
+        for counter in instructions.filter(|&value| is_counter(value)).collect::<Vec<_>>() {
             for user in counter.users().into_iter().filter(|user| !body.contains(&user.block())) {
                 if !user.is(Opcode::LLVMPHI) {
                     user.replace_operand(counter, stored(&Builder::before(user), counter));
                 } else if is_counter(user) {
-                    let users = user.users();
-                    let mut rest = user.block().instructions().into_iter();
-                    let Some(first) = rest
-                        .find(|next| !next.is(Opcode::LLVMPHI) && !next.is(Opcode::LLVMLandingPad))
-                    else {
-                        continue;
-                    };
-                    let copy = stored(&Builder::before(first), user);
-                    users.into_iter().for_each(|later| later.replace_operand(user, copy));
+                    leaving.insert(user);
                 }
             }
         }
+        leaving.into_iter().for_each(|phi: Value| phi.wrap_result(|builder| stored(builder, phi)));
     }
 }
 
 fn stored(builder: &Builder, integer: Value) -> Value {
-    let ty = integer.ty();
-    let name = format!("{STORED}{}", ty.integer_bits().unwrap_or_default());
-    let function = integer.function().module().declare(&name, ty.function(&[ty]));
-    function.add_attribute(Place::Function, Attribute::with_number("memory", HIDDEN_MEMORY));
-    let call = builder.call(function, &[integer]);
+    let name = format!("{STORED}{}", integer.ty().integer_bits().unwrap_or_default());
+    let call = builder.call_named(&name, integer.ty(), &[integer]);
+    call.called_value().add_attribute(Place::Function, Attribute::with_number("memory", HIDDEN_MEMORY));
     mark_inactive(call);
     call
 }

@@ -5,7 +5,7 @@ mod addresses;
 mod adoption;
 mod aliases;
 pub mod bytes;
-mod disguise;
+pub mod disguise;
 pub mod dispatch;
 mod failures;
 mod globals;
@@ -16,12 +16,17 @@ mod numerics;
 pub mod openmp;
 mod plain;
 pub mod requests;
+mod rustc;
+mod separation;
 mod shadow_rules;
 mod simd;
+pub mod windows;
 
-pub use failures::stop_on_exception;
-pub use plain::new_functions;
+pub use failures::guard_sites;
+pub use rustc::refuse_threads;
+pub use plain::{new_functions, new_typed_functions};
 
+use crate::chain::Chains;
 use crate::flow::Flow;
 use crate::llvm::{Machine, Module, Value};
 use crate::names::Mode;
@@ -38,18 +43,30 @@ const SIMPLIFY: &str = "thinlto-pre-link<O2>,\
 const TIDY: &str = "function(sroa<preserve-cfg>,instsimplify,simplifycfg),globaldce";
 
 /// Prepares the functions that have just been copied in, while they have the front end's form.
-pub fn on_arrival(module: Module, machine: Machine) -> Result<()> {
+pub fn on_arrival(module: Module, machine: Machine) -> Result<(), Refusal> {
+    crate::rust::lower_requests(module)?;
+    rustc::on_arrival(module);
     plain::remove_profiling(module);
     simd::make_portable(module);
     crate::request::hints::remove_function_shadows(module);
     dispatch::note_class_sizes(module);
     types::tags::add_missing(module);
     types::copies::expand(module);
-    plain::make_optimisable(module, machine)
+    Ok(plain::make_optimisable(module, machine)?)
 }
 
 pub fn optimise(slice: &Slice) -> Result<()> {
     slice.machine.simplify(slice.module, SIMPLIFY)
+}
+
+/// The ways of preparing a slice. Each gives the same derivative, or none.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Strategy {
+    /// Keeps OpenMP regions parallel.
+    Parallel,
+    Serial,
+    /// Needs no types, but is slower.
+    Windows,
 }
 
 /// What [`before_enzyme`] found, and what [`after_enzyme`] needs to know.
@@ -72,8 +89,9 @@ pub struct Prepared {
 pub fn before_enzyme(
     slice: &Slice,
     settings: &Settings,
-    is_parallel: bool,
+    strategy: Strategy,
 ) -> Result<Prepared, Refusal> {
+    let is_parallel = strategy == Strategy::Parallel;
     let (module, mut prepared) = (slice.module, Prepared::default());
     let requests = || Request::all(module);
     requests().into_iter().for_each(|request| _ = request.call.without_landing_pad());
@@ -96,16 +114,17 @@ pub fn before_enzyme(
     // This also tells the analysis what the BLAS functions read and write.
     crate::llvm::enzyme::run(module, "preserve-nvvm", |_| ())?;
 
-    types::tags::restore_integers(module);
+    aliases::forget_scopes(module);
+    rustc::keep_arguments_apart(&requests());
+    if !crate::rust::is_in(module) {
+        types::tags::restore_integers(module);
+    }
     let flow = Flow::of(module, &requests());
     let (inert, differentiated): (Vec<_>, Vec<_>) = {
         let inert = flow.summarise_functions().inert;
         flow.functions().partition(|function| inert.contains(function))
     };
-    prepared.handler = differentiated
-        .iter()
-        .find_map(|&function| failures::find_handler(function))
-        .map(dispatch::place);
+    prepared.handler = failures::find_handler(&differentiated, &flow).map(dispatch::place);
     prepared.note(
         "ran without differentiating",
         inert.iter().map(|function| crate::names::readable(&function.name())),
@@ -113,14 +132,23 @@ pub fn before_enzyme(
     let has_handlers = differentiated.iter().any(|function| {
         function.calls().iter().any(|call| call.is(crate::llvm::Opcode::LLVMInvoke))
     });
-    let flow = if has_handlers {
-        differentiated.into_iter().for_each(failures::remove_handlers);
+    let flow = if has_handlers || flow.is_untyped() {
+        for function in differentiated {
+            failures::remove_handlers(function);
+            rustc::leak_before_panics(function);
+        }
         slice.machine.simplify(module, TIDY)?;
         Flow::of(module, &requests())
     } else {
         flow
     };
-    apply(&flow, slice, &requests(), &mut prepared);
+    prepared.is_finite_only = numerics::is_finite_only(&flow);
+    prepared.needs_strong_zero = numerics::needs_strong_zero(&flow);
+    if flow.is_untyped() {
+        apply_to_rust(&flow, slice, &requests(), strategy, &mut prepared)?;
+    } else {
+        apply(&flow, slice, &requests(), &mut prepared);
+    }
 
     prepared.needs_one_thread = is_parallel && shadow_rules::needs_state(module);
     shadow_rules::install(module, &requests());
@@ -132,6 +160,28 @@ pub fn before_enzyme(
     Ok(prepared)
 }
 
+fn apply_to_rust(flow: &Flow, slice: &Slice, requests: &[Request], strategy: Strategy, prepared: &mut Prepared) -> Result<(), Refusal> {
+    let (functions, chains) = (flow.summarise_functions(), Chains::of(slice.module));
+    let placed = |problems: Vec<(Value, Problem)>| {
+        Refusal::unless_empty(problems.into_iter().map(|(at, problem)| problem.within(chains.to(at))).collect())
+    };
+    placed(separation::bit_tricks(flow, &functions))?;
+    if strategy == Strategy::Windows {
+        if requests.iter().all(|request| request.mode == Mode::Forward) {
+            activity::insist_on_tangents(flow);
+        }
+        prepared.obstacles = windows::apply(flow, &functions, slice, requests);
+        prepared.notes.push("kept derivatives in windows".into());
+        return Ok(());
+    }
+    let has_other_way = requests.iter().all(windows::can_serve);
+    if let Err(at) = separation::type_accesses(flow, &functions, requests, has_other_way) {
+        return placed(vec![(at, bytes::untyped())]);
+    }
+    apply(&Flow::of(slice.module, requests), slice, requests, prepared);
+    if has_other_way { placed(std::mem::take(&mut prepared.obstacles)) } else { Ok(()) }
+}
+
 /// The steps that need the flow analysis. Those that replace instructions come last.
 fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepared) {
     let (module, functions) = (slice.module, flow.summarise_functions());
@@ -141,8 +191,6 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
     let width = requests.iter().filter_map(width).max().unwrap_or(1);
     let is_reverse = requests.iter().any(|request| request.mode != Mode::Forward);
 
-    prepared.is_finite_only = numerics::is_finite_only(flow);
-    prepared.needs_strong_zero = numerics::needs_strong_zero(flow);
     prepared.obstacles = activity::annotate(module, flow, &functions, slice.program);
     if !is_reverse {
         activity::insist_on_tangents(flow);
@@ -156,10 +204,10 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
 
     let shadowed = globals::give_shadows(module, flow, requests, width);
     prepared.note("gave a shadow to", shadowed);
-    if adoptions.carry_out(module) {
+    if adoptions.carry_out() {
         prepared.notes.push("gave shadows at run time to memory that has none".into());
     }
-    if heap.carry_out(module) {
+    if heap.carry_out() {
         prepared.notes.push("managed the allocations that outlive the request".into());
     }
     prepared.obstacles.extend(bytes::carry_out(copies, module));
@@ -171,6 +219,7 @@ pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) ->
     library::remove_scaffolding(module);
     loops::remove_scaffolding(module);
     addresses::reveal(module);
+    dispatch::call_natively(module);
     disguise::take_off(module);
     activity::forget(module);
     globals::forget(module);

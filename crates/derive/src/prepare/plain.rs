@@ -3,6 +3,7 @@
 
 use crate::llvm::{Machine, Module, Value};
 use crate::names;
+use crate::rust::MADE_BY_RUSTC;
 use anyhow::Result;
 
 const LEVEL_ATTRIBUTES: [&str; 5] = ["optnone", "noinline", "optsize", "minsize", "optdebug"];
@@ -10,6 +11,11 @@ const LEVEL_ATTRIBUTES: [&str; 5] = ["optnone", "noinline", "optsize", "minsize"
 /// The functions that are still as the front end made them.
 pub fn new_functions(module: Module) -> Vec<Value> {
     module.defined_functions().into_iter().filter(|function| !function.has_flag(ARRIVED)).collect()
+}
+
+/// Those of them whose IR shows the types in memory.
+pub fn new_typed_functions(module: Module) -> Vec<Value> {
+    new_functions(module).into_iter().filter(|function| !function.has_flag(MADE_BY_RUSTC)).collect()
 }
 
 const ARRIVED: &str = "enzyme-arrived";

@@ -33,12 +33,15 @@ pub fn without_bitcode(symbol: &str, program: &dyn Program) -> Problem {
     let name = names::readable(symbol);
     let rule = "register a custom rule for it, or mark it inactive if it carries no derivative";
     match program.definition(symbol) {
+        Definition::Bitcode { .. } if names::is_rust(symbol) => {
+            Problem::new(format!("cannot differentiate '{name}', which is part of Rust's run-time library")).help("give it nothing that has a derivative")
+        }
         Definition::Opaque { file, is_shared: true } => {
             Problem::new(format!("cannot differentiate '{name}': it is in the shared library {file}, which has no bitcode"))
                 .help(format!("link a static library built with enzyme-cc in its place; or {rule}"))
         }
         Definition::Opaque { file, .. } => Problem::new(format!("cannot differentiate '{name}': {file} has no bitcode"))
-            .help(format!("compile that file with enzyme-cc or enzyme-c++; or {rule}")),
+            .help(format!("{}; or {rule}", names::how_to_compile(symbol))),
         Definition::Missing => Problem::new(format!("cannot differentiate '{name}': nothing in this link defines it"))
             .help("add the object file or static library that defines it to the link"),
         Definition::Bitcode { .. } => {

@@ -2,6 +2,7 @@
 
 use super::activity::{mark_active, mark_inactive};
 use super::globals::inactive_variable;
+use super::windows::planes::{self, FORGET, MOVE, MOVE_BACK, WINDOW};
 use crate::flow::externals::{self, Kind, TRANSFER};
 use crate::llvm::shadow_calls::{self, HAS_REVERSE_SWEEP, ShadowCall};
 use crate::llvm::{Attribute, Builder, Module, Place, Type, Value};
@@ -25,22 +26,22 @@ pub const MIRROR_ZEROS: &str = "enzyme.mirror_zeros";
 pub const REFLECT: &str = "enzyme.reflect";
 
 const STATE: &str = "enzyme.state";
+const FINISHED_STATE: &str = "enzyme.finished.state";
 
 /// LLVM's encoding of `memory(argmem: readwrite, inaccessiblemem: readwrite)`.
 const ARGUMENTS_AND_HIDDEN: u64 = 0b1111;
 
 pub fn call(
     builder: &Builder,
-    module: Module,
     name: &str,
     result: Type,
     arguments: &[Value],
 ) -> Value {
-    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
-    let function = module.declare(name, result.function(&types));
+    let call = builder.call_named(name, result, arguments);
+    let function = call.called_value();
     function.add_attribute(
         Place::Function,
-        Attribute::with_number("memory", if name == ADOPT { 0 } else { ARGUMENTS_AND_HIDDEN }),
+        Attribute::with_number("memory", if [ADOPT, WINDOW].contains(&name) { 0 } else { ARGUMENTS_AND_HIDDEN }),
     );
     function.add_flag("nofree");
     if name == ALLOCATE {
@@ -50,7 +51,6 @@ pub fn call(
         function
             .add_attribute(Place::Result, Attribute::with_text("enzyme_type", "{[-1]:Pointer}"));
     }
-    let call = builder.call(function, arguments);
     if name == ADOPT {
         mark_active(call);
     }
@@ -64,16 +64,18 @@ fn state(module: Module) -> Value {
     state
 }
 
-fn call_support(
+/// The state of each level that has been differentiated.
+pub fn states(module: Module) -> Vec<Value> {
+    module.variables().into_iter().filter(|variable| variable.name().starts_with(FINISHED_STATE)).collect()
+}
+
+pub fn call_support(
     builder: &Builder,
-    module: Module,
     name: &str,
     result: Type,
     arguments: &[Value],
 ) -> Value {
-    let arguments = [&[state(module)], arguments].concat();
-    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
-    builder.call(runtime::function(module, name, result, &types), &arguments)
+    runtime::call(builder, name, result, &[&[state(builder.module())], arguments].concat())
 }
 
 fn call_allocator(builder: &Builder, arguments: &[Value], result: Type) -> Value {
@@ -84,11 +86,11 @@ fn call_allocator(builder: &Builder, arguments: &[Value], result: Type) -> Value
 fn shadow_side(call: &ShadowCall) -> Option<Value> {
     let ShadowCall { builder, original, arguments, shadows, .. } = call;
     let callee = original.called_value();
-    let (module, number) = (callee.module(), |value: usize| Value::integer(64, value as u64));
+    let number = |value: usize| Value::integer(64, value as u64);
     Some(match callee.name().as_str() {
+        WINDOW | MOVE | MOVE_BACK | FORGET => return planes::shadow_side(call),
         ADOPT => call_support(
             builder,
-            module,
             "adopt_shadow",
             Type::pointer(),
             &[number(call.lane), arguments[0], shadows[0]],
@@ -96,21 +98,14 @@ fn shadow_side(call: &ShadowCall) -> Option<Value> {
         _ if original.has_flag("enzyme_inactive") => return None,
         ALLOCATE => {
             let shadow = call_allocator(builder, arguments, Type::pointer());
-            let may_grow =
-                module.global(TRANSFER).is_some() && arguments[0].name().ends_with("alloc");
-            let bytes = if may_grow {
-                let signature = Type::integer(64).function(&[Type::pointer()]);
-                builder.call(module.declare("malloc_usable_size", signature), &[shadow])
-            } else {
-                arguments[4]
-            };
+            let may_grow = original.has_flag(super::heap::MAY_GROW);
+            let bytes = if may_grow { super::heap::usable_bytes(builder, shadow) } else { arguments[4] };
             builder.fill_with_zeros(shadow, bytes);
             shadow
         }
         RELEASE if arguments[4].as_integer() == Some(0) => return None,
         RELEASE => call_support(
             builder,
-            module,
             "release_shadow",
             Type::void(),
             &[&arguments[..4], &shadows[1..2]].concat(),
@@ -119,7 +114,6 @@ fn shadow_side(call: &ShadowCall) -> Option<Value> {
             let sweep = number(call.is_reverse_sweep.into());
             call_support(
                 builder,
-                module,
                 "transfer_shadow",
                 Type::void(),
                 &[sweep, arguments[1], arguments[2], shadows[0], shadows[1]],
@@ -144,13 +138,13 @@ fn shadow_side(call: &ShadowCall) -> Option<Value> {
 
 fn has_shadow_side(function: Value) -> bool {
     let name = function.name();
-    [ADOPT, ALLOCATE, RELEASE, MIRROR, MIRROR_ZEROS, REFLECT, TRANSFER].contains(&name.as_str())
+    [ADOPT, ALLOCATE, RELEASE, MIRROR, MIRROR_ZEROS, REFLECT, TRANSFER, WINDOW, MOVE, MOVE_BACK, FORGET].contains(&name.as_str())
         || (function.is_declaration() && externals::kind(function) == Kind::Relinks)
 }
 
 /// Whether the module needs the run-time support's state, which one thread owns.
 pub fn needs_state(module: Module) -> bool {
-    [ADOPT, RELEASE, TRANSFER]
+    [ADOPT, RELEASE, TRANSFER, WINDOW]
         .iter()
         .filter_map(|name| module.global(name))
         .flat_map(Value::callers)
@@ -168,7 +162,7 @@ pub fn install(module: Module, requests: &[Request]) {
     for function in module.functions().into_iter().filter(|&function| has_shadow_side(function)) {
         shadow_calls::register(&function.name(), shadow_side);
         function.add_flag("nofree");
-        if function.name() == TRANSFER {
+        if [TRANSFER, MOVE, MOVE_BACK].contains(&function.name().as_str()) {
             function.add_flag(HAS_REVERSE_SWEEP);
         }
     }
@@ -181,19 +175,19 @@ pub fn install(module: Module, requests: &[Request]) {
         let opens = !matches!(request.mode, Mode::SplitReverse | Mode::SplitForward);
         call_support(
             &Builder::before(request.call),
-            module,
             "begin",
             Type::void(),
             &[Value::integer(64, opens.into())],
         );
         if request.mode != Mode::Augment {
-            call_support(&Builder::after(request.call), module, "end", Type::void(), &[]);
+            call_support(&Builder::after(request.call), "end", Type::void(), &[]);
         }
     }
 }
 
 /// Turns the primal side of each operation into ordinary code.
 pub fn lower(module: Module) {
+    planes::lower(module);
     module.global(REFLECT).into_iter().flat_map(Value::callers).for_each(Value::erase);
     for name in [ADOPT, ALLOCATE, FREE, RELEASE, MIRROR, MIRROR_ZEROS] {
         for call in module.global(name).into_iter().flat_map(Value::callers) {
@@ -201,7 +195,7 @@ pub fn lower(module: Module) {
             call.replace_and_erase(match name {
                 ADOPT => arguments[0],
                 ALLOCATE | FREE => call_allocator(&builder, &arguments, call.ty()),
-                RELEASE => call_support(&builder, module, "release", Type::void(), &arguments[..4]),
+                RELEASE => call_support(&builder, "release", Type::void(), &arguments[..4]),
                 MIRROR_ZEROS => builder.fill_with_zeros(arguments[0], arguments[2]),
                 _ => builder.move_memory(arguments[0], arguments[1], arguments[2]),
             });
@@ -209,6 +203,6 @@ pub fn lower(module: Module) {
     }
     // The next level of a nested request has a state of its own.
     if let Some(state) = module.global(STATE) {
-        state.set_name("enzyme.inner.state");
+        state.set_name(FINISHED_STATE);
     }
 }

@@ -11,7 +11,7 @@ use crate::llvm::{Builder, Linkage, Module, Place, Value};
 use crate::names::{self, SITE_PREFIX};
 use crate::problem::{Frame, Problem, Refusal};
 use crate::replay::Replay;
-use crate::{Unit, runtime};
+use crate::{Origin, Unit, runtime, rust};
 use serde::{Deserialize, Serialize};
 
 /// What a site takes over from the function that made the request.
@@ -31,6 +31,10 @@ pub struct Site {
     pub symbol: String,
     /// The function to differentiate. Sites that share one are derived together.
     pub function: Option<String>,
+    /// What messages call that function.
+    pub title: String,
+    /// The function that makes the request.
+    pub home: String,
     /// Forward mode has no tape to share, and other limits than reverse mode, so it stands apart.
     pub is_forward: bool,
     /// The helper of another unit that makes the request, if one does.
@@ -53,6 +57,9 @@ pub struct Outlined {
 
 /// `foreign_helpers` are the helpers of other units that this one refers to.
 pub fn outline(unit: Unit, foreign_helpers: &[String]) -> Result<Outlined, Refusal> {
+    if let Origin::Rustc { is_native } = unit.origin {
+        return outline_rust(unit, is_native);
+    }
     let module = unit.open()?;
     let search = Search { module, foreign_helpers };
     let mut helpers = search.inline_helpers()?;
@@ -66,7 +73,7 @@ pub fn outline(unit: Unit, foreign_helpers: &[String]) -> Result<Outlined, Refus
         runtime::stop_at(call, &message);
         call.remove_call();
     }
-    let instrumentation = Replay::new(&unit.compiler_arguments()?).sanitizers_only();
+    let instrumentation = unit.replay()?.and_then(Replay::sanitizers_only);
     let sites = search
         .sites()
         .into_iter()
@@ -79,6 +86,20 @@ pub fn outline(unit: Unit, foreign_helpers: &[String]) -> Result<Outlined, Refus
     module.verify("requests were outlined")?;
     let exported = helpers.into_iter().filter(|helper| !helper.is_local());
     Ok(Outlined { bitcode: module.write(), sites, helpers: exported.map(Value::name).collect() })
+}
+
+/// Each request is alone in a function of `enzyme-autodiff`, so no other needs reading.
+fn outline_rust(unit: Unit, is_native: bool) -> Result<Outlined, Refusal> {
+    let module = if is_native { unit.open_lazily() } else { unit.open() }?;
+    let mut homes = module.defined_functions();
+    homes.retain(|function| rust::names::makes_request(&function.name()));
+    homes.into_iter().try_for_each(Value::materialize)?;
+    let mut sites = Vec::new();
+    for call in rust::requests(module) {
+        let boundary = rust::Boundary::note(call)?;
+        sites.push(Site { is_forward: !boundary.is_reverse, title: boundary.name, ..make_site(unit, call, None) });
+    }
+    Ok(Outlined { bitcode: if is_native { Vec::new() } else { module.write() }, sites, helpers: Vec::new() })
 }
 
 fn make_site(unit: Unit, call: Value, instrumentation: Option<Replay>) -> Site {
@@ -105,12 +126,13 @@ fn make_site(unit: Unit, call: Value, instrumentation: Option<Replay>) -> Site {
         } else if is_code(argument) {
             functions.push(unit.symbol(argument));
             passed[index] = declare(argument);
-        } else if argument.as_integer().is_some() && (is_setting || request.is_none()) {
+        } else if argument.as_integer().is_some() && (is_setting || request.is_none_or(|request| request.mode == names::Mode::Rust)) {
             passed[index] = argument;
         }
     }
     let inner = builder.call_as(call.called_type(), declare(callee), &passed);
     inner.copy_signature_attributes(call);
+    rust::Boundary::pass_on(call, inner);
     builder.ret(inner);
 
     let identity =
@@ -127,6 +149,8 @@ fn make_site(unit: Unit, call: Value, instrumentation: Option<Replay>) -> Site {
     call.redirect(target, &kept.collect::<Vec<_>>());
     Site {
         symbol,
+        title: functions.first().map_or("a function chosen at run time".into(), |symbol| names::readable(symbol)),
+        home: home.name(),
         function: functions.into_iter().next(),
         is_forward: request.is_some_and(|request| request.mode == names::Mode::Forward),
         helper: request.is_none().then(|| callee.name()),

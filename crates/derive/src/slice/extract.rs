@@ -2,11 +2,12 @@
 
 use super::registrations::{self, Registration};
 use super::{call_positions, is_native};
+use crate::flow::externals;
 use crate::llvm::{Linkage, Module, Type, Value};
 use crate::names::{self, COPY_SUFFIX};
 use crate::request::marker_variable;
-use crate::{Definition, Program, UnitId};
-use anyhow::Result;
+use crate::{Definition, Origin, Presence, Program, UnitId, rust};
+use anyhow::{Result, ensure};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,6 +17,7 @@ struct OpenUnit {
     aliases: FxHashMap<String, String>,
     kept: FxHashSet<Value>,
     registrations: Vec<Registration>,
+    is_rust: bool,
 }
 
 pub struct Extraction<'a> {
@@ -97,7 +99,7 @@ impl<'a> Extraction<'a> {
             let registrations = registrations::of(module);
             self.units.insert(
                 id.clone(),
-                OpenUnit { module, aliases, kept: FxHashSet::default(), registrations },
+                OpenUnit { module, aliases, kept: FxHashSet::default(), registrations, is_rust: matches!(unit.origin, Origin::Rustc { .. }) },
             );
         }
         Ok(&mut self.units[id])
@@ -130,9 +132,8 @@ impl<'a> Extraction<'a> {
             return Ok(());
         }
         let mut definition = None;
-        if let Some((id, name)) =
-            self.locate(symbol)?.filter(|_| crate::flow::externals::memory_kind(symbol).is_none())
-        {
+        let is_left_native = externals::memory_kind(symbol).is_some() || (is_function && self.runs_natively(symbol));
+        if let Some((id, name)) = if is_left_native { None } else { self.locate(symbol)? } {
             let unit = self.open(&id)?;
             let name = unit.aliases.get(&name).unwrap_or(&name);
             let global = unit.module.global(name).filter(|global| !global.is_declaration());
@@ -147,6 +148,7 @@ impl<'a> Extraction<'a> {
                 self.result.copies.insert(symbol.to_owned(), global.name());
                 self.keep(&unit, global);
             }
+            Some((unit, global)) if self.units[&unit].is_rust && !self.is_in_machine_code(symbol, global)? => self.keep(&unit, global),
             Some((unit, global)) if global.is_read_only() && global.name() == symbol => {
                 self.shared_constants.push(symbol.to_owned());
                 self.keep(&unit, global);
@@ -159,6 +161,29 @@ impl<'a> Extraction<'a> {
             None => {}
         }
         Ok(())
+    }
+
+    /// Rust's formatting, and what its `std` does with the system, are only called.
+    fn runs_natively(&self, symbol: &str) -> bool {
+        let is_in_std = || {
+            rust::names::is_in(symbol, &["std::"])
+                && matches!(self.program.definition(symbol), Definition::Bitcode { unit, .. } if unit.0.starts_with("std_"))
+        };
+        let is_callable = || names::split_qualified(symbol).is_none() && self.program.presence(symbol) == Presence::Certain;
+        rust::names::is_dispensable(symbol) || ((rust::names::is_output(symbol) || rust::names::ruled(symbol).is_some() || is_in_std()) && is_callable())
+    }
+
+    /// A Rust static is not if nothing writes it, or nothing reads it. A copy is then as good.
+    fn is_in_machine_code(&self, symbol: &str, variable: Value) -> Result<bool> {
+        let presence = self.program.presence(symbol);
+        let Presence::Local { bytes } = presence else { return Ok(presence == Presence::Certain) };
+        let is_whole = bytes == variable.module().layout().size(variable.value_type());
+        ensure!(
+            is_whole || variable.is_read_only(),
+            "rustc has optimised the static '{}' into another form, so a derivative cannot share it; mark it `#[used]`",
+            names::readable(symbol)
+        );
+        Ok(is_whole)
     }
 
     fn keep(&mut self, unit: &UnitId, global: Value) {
@@ -251,6 +276,9 @@ impl<'a> Extraction<'a> {
                     replace_with_declaration(unit.module, global);
                     global.set_name(&copy);
                     global.set_linkage(Linkage::LLVMExternalLinkage);
+                    if unit.is_rust {
+                        global.add_flag(rust::MADE_BY_RUSTC);
+                    }
                     copy_names.insert(name, copy);
                 } else if is_literal(global) {
                     global.set_name("");
@@ -286,9 +314,11 @@ impl<'a> Extraction<'a> {
 fn is_literal(global: Value) -> bool {
     let is_sanitizer_note =
         || global.linkage() == Linkage::LLVMPrivateLinkage && global.name().starts_with("unnamed.");
+    // Rust promises no constant an address, and gives these no symbol.
+    let is_anonymous = || ["anon.", "alloc_", "vtable."].iter().any(|prefix| global.name().starts_with(prefix)) && global.linkage() == Linkage::LLVMPrivateLinkage;
     global.is_variable()
         && global.is_local()
-        && !global.has_significant_address()
+        && (!global.has_significant_address() || is_anonymous())
         && (global.is_read_only() || is_sanitizer_note())
 }
 

@@ -22,10 +22,8 @@ pub fn check_at_run_time(module: Module, overridable: &IndexSet<String>) {
         Value::aggregate(Type::pointer().array(entries.len() as u64), &entries),
     );
     let checked = module.add_private("enzyme.checked", Value::integer(8, 0));
-    let parameters = [Type::pointer(), Type::integer(64), Type::pointer()];
-    let check = runtime::function(module, "check_not_overridden", Type::void(), &parameters);
     for site in super::sites(module) {
         let count = Value::integer(64, overridable.len() as u64);
-        Builder::before(site.instructions()[0]).call(check, &[table, count, checked]);
+        runtime::call(&Builder::before(site.instructions()[0]), "check_not_overridden", Type::void(), &[table, count, checked]);
     }
 }

@@ -5,6 +5,7 @@
 
 mod extract;
 mod interposition;
+mod natives;
 mod registrations;
 
 use crate::engine::{self, Settings};
@@ -23,6 +24,8 @@ pub(crate) use registrations::is_pinned;
 
 pub struct Slice<'a> {
     pub(crate) module: Module,
+    /// Functions whose addresses are needed, and which the machine code lacks.
+    pub(crate) natives: Option<Module>,
     pub(crate) machine: Machine,
     pub(crate) program: &'a dyn Program,
     /// A unit with a definition of each native symbol seen so far.
@@ -53,6 +56,7 @@ impl<'a> Slice<'a> {
         let mut slice = Self {
             module,
             machine: Machine::of(module)?,
+            natives: None,
             program,
             definers: IndexMap::new(),
             kept: IndexMap::new(),
@@ -66,6 +70,7 @@ impl<'a> Slice<'a> {
         };
         prepare::on_arrival(module, slice.machine)?;
         slice.grow()?;
+        slice.natives = natives::gather(&mut slice)?;
         interposition::check_at_run_time(module, &slice.overridable);
         module.verify("slicing")?;
         Ok(slice)
@@ -126,7 +131,7 @@ impl<'a> Slice<'a> {
     }
 
     /// Copies `roots` and all that they call. With `keep`, later calls can share these copies.
-    fn add(&mut self, roots: Vec<String>, keep: bool) -> Result<()> {
+    fn add(&mut self, roots: Vec<String>, keep: bool) -> Result<(), Refusal> {
         let extracted =
             Extraction::run(self.program, &roots, &mut self.definers)?.link_into(self.module)?;
         self.bind_calls(&extracted.copies);
@@ -150,7 +155,8 @@ impl<'a> Slice<'a> {
         self.sought.extend(self.kept.keys().cloned());
         self.overridable.extend(extracted.overridable);
         prepare::on_arrival(self.module, self.machine)?;
-        self.module.verify("copying code into the slice")
+        prepare::refuse_threads(self.module)?;
+        Ok(self.module.verify("copying code into the slice")?)
     }
 
     /// Sends calls of native functions to their copies. Says whether there were any.
@@ -175,6 +181,7 @@ impl<'a> Slice<'a> {
     pub fn digest(&self) -> blake3::Hash {
         let mut hasher = blake3::Hasher::new();
         hasher.update(self.module.to_string().as_bytes());
+        hasher.update(self.natives.map(|module| module.to_string()).unwrap_or_default().as_bytes());
         hasher.update(format!("{:?}", self.guards).as_bytes());
         hasher.update(&self.instrumentation.as_ref().map(Replay::fingerprint).unwrap_or_default());
         hasher.finalize()

@@ -42,7 +42,7 @@ pub fn expand(module: Module) {
                 && !call.has_flag(REMAINDER)
                 && !copiers.made.values().any(|&made| made == call.function())
         };
-        let copies: Vec<_> = crate::prepare::new_functions(module)
+        let copies: Vec<_> = crate::prepare::new_typed_functions(module)
             .into_iter()
             .flat_map(Value::calls)
             .filter(is_open)

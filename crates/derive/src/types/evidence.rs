@@ -57,7 +57,7 @@ impl Evidence {
             declared: FxHashMap::default(),
             functions_of_parameters: FxHashMap::default(),
         };
-        for function in crate::prepare::new_functions(module) {
+        for function in crate::prepare::new_typed_functions(module) {
             this.declared.extend(function.declared_variables());
             this.functions_of_parameters.extend(
                 function.parameters().into_iter().zip((0..).map(|index| (function, index))),

@@ -6,5 +6,6 @@
 
 pub mod copies;
 mod evidence;
-mod layout;
+pub mod layout;
+pub mod pieces;
 pub mod tags;

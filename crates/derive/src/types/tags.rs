@@ -54,6 +54,20 @@ fn set_name(access: Value, name: &str) {
     access.set_metadata("tbaa", &[node, node, zero]);
 }
 
+pub fn is_computed(value: Value) -> bool {
+    value.is_instruction() && computes(value)
+}
+
+/// Whether a load or a store in Rust's IR is of something other than the bytes of numbers.
+pub fn is_evidently_no_number(access: Value) -> bool {
+    let could_be_numbers = |ty: Type| ty.integer_bits().is_some_and(|bits| bits >= 32) || (ty.is_vector() && ty.is_integer());
+    !access.access().is_some_and(|(_, ty)| could_be_numbers(ty)) || is_integer(access) || is_pointer(access) || is_used_as_integer(access)
+}
+
+fn is_used_as_integer(access: Value) -> bool {
+    if access.is(Opcode::LLVMLoad) { access.users().into_iter().any(computes) } else { computes(access.operand(0)) }
+}
+
 fn computes(value: Value) -> bool {
     use Opcode::*;
     matches!(
@@ -81,23 +95,18 @@ fn computes(value: Value) -> bool {
 /// pass small structs, but never computes with those.
 pub fn is_source_integer(access: Value) -> bool {
     use Opcode::*;
-    let is_used_so = if access.is(LLVMLoad) {
-        access.users().into_iter().any(computes)
-    } else {
-        computes(access.operand(0))
-    };
     let Some((address, ty)) = access.access() else { return false };
     // An element or a field, which unlike a variable is never a temporary for passing a struct.
     let is_declared_so = address.is(LLVMGetElementPtr)
         && super::layout::indexed_type(address) == ty
         && (!address.element_type().is_struct()
             || address.element_type().name().starts_with(['s', 'c']));
-    ty.integer_bits().is_some_and(|bits| bits > 8) && (is_used_so || is_declared_so)
+    ty.integer_bits().is_some_and(|bits| bits > 8) && (is_used_as_integer(access) || is_declared_so)
 }
 
 /// Tags what the front end left untagged. The bytes of a union have several types.
 pub fn add_missing(module: Module) {
-    let accesses = crate::prepare::new_functions(module).into_iter().flat_map(Value::instructions);
+    let accesses = crate::prepare::new_typed_functions(module).into_iter().flat_map(Value::instructions);
     for access in accesses.filter(|access| access.metadata("tbaa").is_none()) {
         match access.access() {
             Some((address, _)) if super::layout::is_in_union(address) => set_unknown(access),

@@ -15,7 +15,7 @@ use crate::report;
 use crate::session::Session;
 use anyhow::Result;
 use blake3::Hash;
-use enzyme_derive::{Derivative, Problem, Refusal, Site, Slice, UnitId, names};
+use enzyme_derive::{Derivative, Problem, Refusal, Site, Slice, UnitId};
 use recorder::{Query, Recorder};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -133,16 +133,8 @@ fn group(outlines: &Outlines) -> Vec<Group<'_>> {
             .entry(&site.symbol)
             .or_insert(site);
     }
-    let name = |function: Option<&String>| {
-        function.map_or("a function chosen at run time".into(), |symbol| names::readable(symbol))
-    };
-    groups
-        .into_iter()
-        .map(|((function, _), sites)| Group {
-            name: name(function),
-            sites: sites.into_values().collect(),
-        })
-        .collect()
+    let groups = groups.into_values().map(|sites| Vec::from_iter(sites.into_values()));
+    groups.map(|sites| Group { name: sites[0].title.clone(), sites }).collect()
 }
 
 fn settings_digest(session: &Session) -> Hash {

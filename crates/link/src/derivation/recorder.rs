@@ -2,11 +2,13 @@
 //! can tell whether the answers still hold.
 
 use crate::cache::digest;
+use crate::object::Object;
 use crate::program::{LinkedProgram, UnitEntry};
 use crate::session::Session;
 use anyhow::{Context, Result, anyhow};
 use blake3::Hash;
-use enzyme_derive::{Definition, Program, Target, Unit, UnitId};
+use enzyme_derive::names::RUST_ALLOCATOR_SUFFIX;
+use enzyme_derive::{Definition, Presence, Program, Target, Unit, UnitId};
 use serde::{Deserialize, Serialize};
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
@@ -18,6 +20,7 @@ const UNITS_PER_WORKER: usize = 32;
 pub enum Query {
     Unit(UnitId),
     Definition(String),
+    Presence(String),
     Wrapped,
     Registrars,
     AddressTaken,
@@ -51,6 +54,7 @@ impl<'a> Recorder<'a> {
                 Definition::Opaque { is_shared, .. } => digest(&("opaque", is_shared)),
                 definition => digest(&definition),
             },
+            Query::Presence(symbol) => digest(&self.program.presence(symbol)),
             Query::Wrapped => digest(&self.program.wrapped_elsewhere()),
             Query::Registrars => digest(&self.registrars),
             Query::AddressTaken => self.targets().ok()?.1,
@@ -112,6 +116,17 @@ impl Program for Recorder<'_> {
     fn definition(&self, symbol: &str) -> Definition {
         self.record(Query::Definition(symbol.to_owned()));
         self.program.definition(symbol)
+    }
+
+    fn presence(&self, symbol: &str) -> Presence {
+        self.record(Query::Presence(symbol.to_owned()));
+        self.program.presence(symbol)
+    }
+
+    fn rust_allocator(&self) -> String {
+        let mut symbols = self.program.inputs.objects.iter().flat_map(Object::symbols);
+        let found = symbols.find(|symbol| symbol.name.ends_with(RUST_ALLOCATOR_SUFFIX.as_bytes()));
+        found.map(|symbol| String::from_utf8_lossy(symbol.name).into_owned()).unwrap_or_default()
     }
 
     fn wrapped_elsewhere(&self) -> Vec<String> {

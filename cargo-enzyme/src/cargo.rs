@@ -1,0 +1,62 @@
+//! `cargo enzyme build`, its relatives, and `cargo enzyme env`.
+
+use crate::environment;
+use anyhow::{Context, Result};
+use enzyme_link::options::{self, Options};
+use enzyme_toolchain::{Llvm, Toolchain};
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+
+pub const VERBS: [&str; 6] = ["build", "run", "test", "bench", "nextest", "install"];
+
+fn toolchain(options: &Options) -> Result<Toolchain> {
+    let llvm = Llvm::find(options.llvm.as_deref())?;
+    Toolchain::installed(&llvm).or_else(|_| crate::setup::run(Some(llvm.root()), None))
+}
+
+/// The index of the argument that holds an option's value, and where in it the value starts.
+fn find_value(arguments: &[OsString], option: &str) -> Option<(usize, usize)> {
+    arguments.iter().enumerate().find_map(|(index, argument)| {
+        match argument.as_bytes().strip_prefix(option.as_bytes())? {
+            [] => arguments.get(index + 1).map(|_| (index + 1, 0)),
+            [b'=', ..] => Some((index, option.len() + 1)),
+            _ => None,
+        }
+    })
+}
+
+fn value<'a>(arguments: &'a [OsString], option: &str) -> Option<&'a Path> {
+    let (index, start) = find_value(arguments, option)?;
+    Some(Path::new(OsStr::from_bytes(&arguments[index].as_bytes()[start..])))
+}
+
+/// Becomes cargo, with `arguments` from the verb on.
+pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
+    let for_program = arguments.split_off(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
+    let (mut ours, mut arguments): (Vec<_>, Vec<_>) = arguments.into_iter().partition(|word| options::is_ours(word));
+    let has_options = !ours.is_empty();
+    let options = Options::take(&mut ours)?;
+
+    let installed = value(&arguments, "--path").map(|path| path.join("Cargo.toml"));
+    let manifest = value(&arguments, "--manifest-path").or(installed.as_deref());
+    let is_local = arguments[0] != "install" || manifest.is_some();
+    let mut cargo = environment::cargo();
+    cargo.envs(environment::variables(&toolchain(&options)?, manifest, is_local)?);
+    if has_options {
+        cargo.env(options::VARIABLE, options.to_variable()?);
+    }
+    if let Some(((index, start), given)) = find_value(&arguments, "--target-dir").zip(value(&arguments, "--target-dir")) {
+        let (option, directory) = (&arguments[index].as_bytes()[..start], environment::own_directory(given.into()));
+        arguments[index] = [OsStr::from_bytes(option), directory.as_os_str()].into_iter().collect();
+    }
+    Err(cargo.args(arguments).args(for_program).exec()).context("cannot run cargo")
+}
+
+pub fn print_environment(as_json: bool) -> Result<()> {
+    let variables = environment::variables(&toolchain(&Options::take(&mut Vec::new())?)?, None, true)?;
+    let text = if as_json { environment::as_json(&variables) } else { environment::as_script(&variables) }?;
+    Ok(std::io::stdout().write_all(text.as_bytes())?)
+}
