@@ -35,8 +35,10 @@ fn value<'a>(arguments: &'a [OsString], option: &str) -> Option<&'a Path> {
 
 /// Becomes cargo, with `arguments` from the verb on.
 pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
-    let for_program = arguments.split_off(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
-    let (mut ours, mut arguments): (Vec<_>, Vec<_>) = arguments.into_iter().partition(|word| options::is_ours(word));
+    let for_program = arguments
+        .split_off(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
+    let (mut ours, mut arguments): (Vec<_>, Vec<_>) =
+        arguments.into_iter().partition(|word| options::is_ours(word));
     let has_options = !ours.is_empty();
     let options = Options::take(&mut ours)?;
 
@@ -48,15 +50,23 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
     if has_options {
         cargo.env(options::VARIABLE, options.to_variable()?);
     }
-    if let Some(((index, start), given)) = find_value(&arguments, "--target-dir").zip(value(&arguments, "--target-dir")) {
-        let (option, directory) = (&arguments[index].as_bytes()[..start], environment::own_directory(given.into()));
+    if let Some(((index, start), given)) =
+        find_value(&arguments, "--target-dir").zip(value(&arguments, "--target-dir"))
+    {
+        let (option, directory) =
+            (&arguments[index].as_bytes()[..start], environment::own_directory(given.into()));
         arguments[index] = [OsStr::from_bytes(option), directory.as_os_str()].into_iter().collect();
     }
     Err(cargo.args(arguments).args(for_program).exec()).context("cannot run cargo")
 }
 
 pub fn print_environment(as_json: bool) -> Result<()> {
-    let variables = environment::variables(&toolchain(&Options::take(&mut Vec::new())?)?, None, true)?;
-    let text = if as_json { environment::as_json(&variables) } else { environment::as_script(&variables) }?;
+    let variables =
+        environment::variables(&toolchain(&Options::take(&mut Vec::new())?)?, None, true)?;
+    let text = if as_json {
+        environment::as_json(&variables)
+    } else {
+        environment::as_script(&variables)
+    }?;
     Ok(std::io::stdout().write_all(text.as_bytes())?)
 }

@@ -26,7 +26,11 @@ pub fn own_directory(directory: PathBuf) -> PathBuf {
 }
 
 /// `manifest` names the package, if it is not the one around the working directory.
-pub fn variables(toolchain: &Toolchain, manifest: Option<&Path>, is_local: bool) -> Result<Variables> {
+pub fn variables(
+    toolchain: &Toolchain,
+    manifest: Option<&Path>,
+    is_local: bool,
+) -> Result<Variables> {
     let config = Config::load().context("cannot read cargo's configuration")?;
     let mut variables = Variables::new();
     let mut set = |name: &str, value: OsString| variables.push((name.to_owned(), value));
@@ -39,8 +43,11 @@ pub fn variables(toolchain: &Toolchain, manifest: Option<&Path>, is_local: bool)
             set(inner, configured.into());
         }
     }
-    let target = config.build.target_dir.clone().or_else(|| is_local.then(|| workspace_target(manifest))?);
-    for (name, directory) in [("CARGO_TARGET_DIR", target), ("CARGO_BUILD_BUILD_DIR", config.build.build_dir.clone())] {
+    let target =
+        config.build.target_dir.clone().or_else(|| is_local.then(|| workspace_target(manifest))?);
+    for (name, directory) in
+        [("CARGO_TARGET_DIR", target), ("CARGO_BUILD_BUILD_DIR", config.build.build_dir.clone())]
+    {
         if let Some(directory) = directory {
             set(name, own_directory(directory).into());
         }
@@ -48,7 +55,8 @@ pub fn variables(toolchain: &Toolchain, manifest: Option<&Path>, is_local: bool)
     // The `cc` crate reads these for builds that are not cross, and the `cmake` crate asks it.
     for (name, language) in [("CC", Language::C), ("CXX", Language::Cxx)] {
         let host = format!("HOST_{name}");
-        let is_chosen = |name: &str| std::env::var_os(name).is_some() || config.env.contains_key(name);
+        let is_chosen =
+            |name: &str| std::env::var_os(name).is_some() || config.env.contains_key(name);
         if !is_chosen(name) && !is_chosen(&host) {
             set(&host, siblings::path(siblings::compiler_name(language))?.into());
         }
@@ -63,13 +71,23 @@ fn workspace_target(manifest: Option<&Path>) -> Option<PathBuf> {
     locate.args(["locate-project", "--workspace", "--message-format=plain"]);
     locate.args(manifest.into_iter().flat_map(|path| ["--manifest-path".as_ref(), path]));
     let answer = locate.output().ok().filter(|answer| answer.status.success())?.stdout;
-    Some(Path::new(std::ffi::OsStr::from_bytes(answer.strip_suffix(b"\n")?)).with_file_name("target"))
+    Some(
+        Path::new(std::ffi::OsStr::from_bytes(answer.strip_suffix(b"\n")?))
+            .with_file_name("target"),
+    )
 }
 
 /// As commands for a POSIX shell.
 pub fn as_script(variables: &Variables) -> Result<OsString> {
     let line = |(name, value): &(String, OsString)| {
-        Ok([&b"export "[..], name.as_bytes(), b"=", &shlex::bytes::try_quote(value.as_bytes())?, b"\n"].concat())
+        Ok([
+            &b"export "[..],
+            name.as_bytes(),
+            b"=",
+            &shlex::bytes::try_quote(value.as_bytes())?,
+            b"\n",
+        ]
+        .concat())
     };
     Ok(OsString::from_vec(variables.iter().map(line).collect::<Result<Vec<_>>>()?.concat()))
 }
@@ -77,5 +95,7 @@ pub fn as_script(variables: &Variables) -> Result<OsString> {
 /// As an object, which is how editors take variables.
 pub fn as_json(variables: &Variables) -> Result<OsString> {
     let entries = variables.iter().map(|(name, value)| (name, Path::new(value)));
-    Ok((serde_json::to_string_pretty(&entries.collect::<std::collections::BTreeMap<_, _>>())? + "\n").into())
+    Ok((serde_json::to_string_pretty(&entries.collect::<std::collections::BTreeMap<_, _>>())?
+        + "\n")
+        .into())
 }

@@ -32,6 +32,14 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// The values of the lines `NAME: VALUE` before a case's first file.
+pub fn directives<'a>(case: &'a str, name: &str) -> Vec<&'a str> {
+    let header = case.lines().take_while(|line| !line.starts_with("--- "));
+    header
+        .filter_map(|line| line.trim_start_matches("//! ").strip_prefix(name)?.strip_prefix(": "))
+        .collect()
+}
+
 /// A directory with its own cache and its own place for temporary files.
 pub struct Project(TempDir);
 
@@ -80,6 +88,8 @@ impl Project {
             )
             .env("ENZYME_CACHE_DIR", self.path("cache"))
             .env("TMPDIR", self.path("tmp"))
+            .env("REPOSITORY", repository())
+            .env_remove("CARGO_TARGET_DIR")
             .env_remove("ENZYME_FLAGS")
             .output()
             .unwrap();

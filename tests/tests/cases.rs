@@ -9,16 +9,11 @@
 //! - `stops: TEXT` is in the message with which the program stops.
 //! - `prints: LINE` is the next line of the program's output.
 
-use enzyme_tests::{Project, assert_in_order, repository};
+use enzyme_tests::{Project, assert_in_order, directives, repository};
 use libtest_mimic::{Arguments, Trial};
 use std::fs;
 
 const DEFAULT_BUILDS: [&str; 3] = ["-O0 -g", "-O0", "-O2"];
-
-fn directives<'a>(case: &'a str, name: &str) -> Vec<&'a str> {
-    let header = case.lines().take_while(|line| !line.starts_with("--- "));
-    header.filter_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).collect()
-}
 
 fn check(case: &str, build: &str) {
     let project = Project::new(case);

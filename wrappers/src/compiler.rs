@@ -30,7 +30,8 @@ pub fn run(language: Language, mut arguments: Vec<OsString>) -> Result<ExitStatu
         }
     }
     if line.action == Action::Link
-        && let Some(linker) = options.linker.clone().or_else(|| linker::chosen_by(&line, &llvm.compiler(Language::C)))
+        && let Some(linker) =
+            options.linker.clone().or_else(|| linker::chosen_by(&line, &llvm.compiler(Language::C)))
     {
         added.push(joined("--ld-path=", siblings::path(enzyme_link::COMMAND)?));
         options.set(joined("--enzyme-linker=", linker))?;

@@ -31,7 +31,11 @@ pub fn chosen_by(line: &CommandLine, driver: &Path) -> Option<PathBuf> {
         if beside_clang.is_file() { beside_clang.into() } else { name }
     } else {
         let mut ask = Command::new(driver);
-        let answer = ask.args(&line.toolchain_options).arg(joined("-print-prog-name=", name)).output().ok()?;
+        let answer = ask
+            .args(&line.toolchain_options)
+            .arg(joined("-print-prog-name=", name))
+            .output()
+            .ok()?;
         OsStr::from_bytes(answer.stdout.trim_ascii_end()).into()
     };
     on_path(&found).ok()
@@ -39,7 +43,9 @@ pub fn chosen_by(line: &CommandLine, driver: &Path) -> Option<PathBuf> {
 
 /// Passes over our own commands, should one be on `PATH` under this name.
 pub fn on_path(name: &OsStr) -> Result<PathBuf> {
-    let is_ours = |real: PathBuf| [enzyme_link::COMMAND, rust::RUSTC_COMMAND].iter().any(|ours| real.ends_with(ours));
+    let is_ours = |real: PathBuf| {
+        [enzyme_link::COMMAND, rust::RUSTC_COMMAND].iter().any(|ours| real.ends_with(ours))
+    };
     which::which_all(name)?
         .find(|path| !path.canonicalize().is_ok_and(is_ours))
         .with_context(|| format!("found no {} on PATH", name.display()))

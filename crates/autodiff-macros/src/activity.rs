@@ -46,7 +46,8 @@ impl Arguments {
             let name: Ident = input.parse().map_err(|error| {
                 Error::new(error.span(), "expected a name for the derivative, then the activities")
             })?;
-            let comma = || if input.is_empty() { Ok(None) } else { input.parse::<Token![,]>().map(Some) };
+            let comma =
+                || if input.is_empty() { Ok(None) } else { input.parse::<Token![,]>().map(Some) };
             comma()?;
             let width: Option<LitInt> = input.parse()?;
             if width.is_some() {
@@ -56,16 +57,24 @@ impl Arguments {
         };
         let (name, width, words) = parts.parse2(tokens)?;
         let width = width.map_or(Ok(1), |literal| {
-            let lanes = literal.base10_parse().ok().filter(|lanes| (1..=MOST_LANES).contains(lanes));
-            lanes.ok_or(Error::new(literal.span(), format!("the width must be from 1 to {MOST_LANES}")))
+            let lanes =
+                literal.base10_parse().ok().filter(|lanes| (1..=MOST_LANES).contains(lanes));
+            lanes.ok_or(Error::new(
+                literal.span(),
+                format!("the width must be from 1 to {MOST_LANES}"),
+            ))
         })?;
         let (count, has_result) = (primal.parameters.len(), primal.result.is_some());
         let expected = count + usize::from(has_result);
         if words.len() != expected {
-            let result = if has_result { "and one for the result" } else { "and none for a result of `()`" };
+            let result =
+                if has_result { "and one for the result" } else { "and none for a result of `()`" };
             return Err(Error::new(
                 words.iter().nth(expected).map_or(Span::call_site(), Ident::span),
-                format!("expected {expected} activities, but found {}: one for each parameter, {result}", words.len()),
+                format!(
+                    "expected {expected} activities, but found {}: one for each parameter, {result}",
+                    words.len()
+                ),
             ));
         }
         let types = primal.parameters.iter().map(|parameter| &parameter.ty).chain(&primal.result);
@@ -76,7 +85,8 @@ impl Arguments {
                 None => Ok(activity),
             }
         };
-        let mut inputs: Vec<_> = words.iter().zip(types).enumerate().map(check).collect::<Result<_>>()?;
+        let mut inputs: Vec<_> =
+            words.iter().zip(types).enumerate().map(check).collect::<Result<_>>()?;
         let output = inputs.drain(count..).next();
         Ok(Self { mode, name, width, inputs, output })
     }
@@ -109,9 +119,14 @@ impl Activity {
             _ => {
                 let known = match mode {
                     Mode::Forward => "forward mode; use Const, Dual, DualOnly, Dualv or DualvOnly",
-                    Mode::Reverse => "reverse mode; use Const, Active, ActiveOnly, Duplicated or DuplicatedOnly",
+                    Mode::Reverse => {
+                        "reverse mode; use Const, Active, ActiveOnly, Duplicated or DuplicatedOnly"
+                    }
                 };
-                return Err(Error::new(word.span(), format!("`{word}` is not an activity of {known}")));
+                return Err(Error::new(
+                    word.span(),
+                    format!("`{word}` is not an activity of {known}"),
+                ));
             }
         };
         Ok(Self { kind, is_only: stem.is_some() })
@@ -120,17 +135,32 @@ impl Activity {
     /// What the spelling of a type shows to be wrong. The link step checks the real type.
     fn misfit(self, ty: &Type, is_result: bool, width: usize) -> Option<&'static str> {
         let is_address = matches!(ty, Type::Reference(_) | Type::Ptr(_));
-        let is_slice = matches!(ty, Type::Reference(to) if matches!(bare(&to.elem), Type::Slice(_)));
+        let is_slice =
+            matches!(ty, Type::Reference(to) if matches!(bare(&to.elem), Type::Slice(_)));
         Some(match self.kind {
             Kind::Const => return None,
             _ if holds_no_numbers(ty) => "needs floating-point numbers; use `Const`",
-            _ if mentions(ty, &["impl", "dyn"]) => "needs a type that a shadow can have too, which `impl` and `dyn` are not",
-            Kind::Duplicated if is_result => "is not for a result; use `Active`, or write the result through a `&mut` parameter",
-            Kind::Duplicated if !is_address => "needs a reference or a pointer; for numbers that are passed by value, use `Active`",
-            Kind::Active if is_address || is_named(ty, INDIRECT) => "is for numbers that are passed by value; use `Duplicated` on a reference",
-            Kind::Active if !is_result && !self.is_only && width > 1 => "has one gradient, and so no width; use `Duplicated` on a reference",
-            Kind::Dual | Kind::Dualv if is_result && is_address => "needs a result that owns its numbers",
-            Kind::Dualv if is_result && !self.is_only && width > 1 => "has one tangent, and so no width; use `Dual`",
+            _ if mentions(ty, &["impl", "dyn"]) => {
+                "needs a type that a shadow can have too, which `impl` and `dyn` are not"
+            }
+            Kind::Duplicated if is_result => {
+                "is not for a result; use `Active`, or write the result through a `&mut` parameter"
+            }
+            Kind::Duplicated if !is_address => {
+                "needs a reference or a pointer; for numbers that are passed by value, use `Active`"
+            }
+            Kind::Active if is_address || is_named(ty, INDIRECT) => {
+                "is for numbers that are passed by value; use `Duplicated` on a reference"
+            }
+            Kind::Active if !is_result && !self.is_only && width > 1 => {
+                "has one gradient, and so no width; use `Duplicated` on a reference"
+            }
+            Kind::Dual | Kind::Dualv if is_result && is_address => {
+                "needs a result that owns its numbers"
+            }
+            Kind::Dualv if is_result && !self.is_only && width > 1 => {
+                "has one tangent, and so no width; use `Dual`"
+            }
             Kind::Dualv if !is_result && !is_slice && width > 1 => "needs a slice; use `Dual`",
             _ => return None,
         })

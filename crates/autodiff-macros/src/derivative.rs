@@ -60,32 +60,46 @@ impl Parts {
             _ => quote!(#name: #ty),
         });
         let stem = name.unraw();
-        let names = |prefix: &str| (0..width).map(|lane| local(&format!("{prefix}{stem}_{lane}"))).collect::<Vec<_>>();
+        let names = |prefix: &str| {
+            (0..width).map(|lane| local(&format!("{prefix}{stem}_{lane}"))).collect::<Vec<_>>()
+        };
         let shadows = match activity.kind {
             Kind::Const => return self.arguments.push(name.clone()),
             Kind::Active if activity.is_only => return self.arguments.push(name.clone()),
             Kind::Active => {
                 let (shadows, tails) = (local("shadows"), self.inputs.iter().map(|_| quote!(.1)));
-                self.gradients.push((quote!(#ty), quote!(#shadows[0] #(#tails)* .0.assume_init_read())));
+                self.gradients
+                    .push((quote!(#ty), quote!(#shadows[0] #(#tails)* .0.assume_init_read())));
                 vec![quote!(__request::zero::<#ty>())]
             }
             Kind::Dualv if width > 1 => {
                 let (whole, lanes) = (local(&format!("b{stem}")), names("b"));
                 self.parameters.push(quote!(#whole: #ty));
-                self.preparation.extend(quote!(let [#(#lanes),*] = __request::Lanes::lanes(#whole);));
+                self.preparation
+                    .extend(quote!(let [#(#lanes),*] = __request::Lanes::lanes(#whole);));
                 lanes.iter().map(|lane| quote!(#lane)).collect()
             }
             kind => {
-                let (lanes, shadow_type) =
-                    if kind == Kind::Duplicated { (names("d"), made_mutable(ty)) } else { (names("b"), quote!(#ty)) };
+                let (lanes, shadow_type) = if kind == Kind::Duplicated {
+                    (names("d"), made_mutable(ty))
+                } else {
+                    (names("b"), quote!(#ty))
+                };
                 self.parameters.extend(lanes.iter().map(|lane| quote!(#lane: #shadow_type)));
-                self.is_unsafe |= (activity.is_only && kind != Kind::Dualv) || matches!(bare(ty), Type::Ptr(_));
+                self.is_unsafe |=
+                    (activity.is_only && kind != Kind::Dualv) || matches!(bare(ty), Type::Ptr(_));
                 lanes.iter().map(|lane| quote!(#lane)).collect()
             }
         };
         self.lanes.iter_mut().zip(shadows).for_each(|(lane, shadow)| lane.push(shadow));
         let binding = local(&format!("input{}", self.inputs.len()));
-        let wrapped = |value: &Ident| if activity.kind == Kind::Active { quote!(__request::ByValue(#value)) } else { quote!(#value) };
+        let wrapped = |value: &Ident| {
+            if activity.kind == Kind::Active {
+                quote!(__request::ByValue(#value))
+            } else {
+                quote!(#value)
+            }
+        };
         self.bindings.push(wrapped(&binding));
         self.inputs.push(wrapped(name));
         self.arguments.push(binding);
@@ -94,7 +108,11 @@ impl Parts {
 }
 
 /// The type and the value of what the derivative returns, but for gradients.
-fn returned(arguments: &Arguments, result: &Type, activity: Activity) -> Option<(TokenStream, TokenStream)> {
+fn returned(
+    arguments: &Arguments,
+    result: &Type,
+    activity: Activity,
+) -> Option<(TokenStream, TokenStream)> {
     let (value, tangents, width) = (local("value"), local("output_shadows"), arguments.width);
     let lanes: Vec<_> = (0..width).map(|lane| local(&format!("tangent{lane}"))).collect();
     let (ty, expression) = match (activity.kind, activity.is_only, width) {
@@ -111,8 +129,13 @@ fn returned(arguments: &Arguments, result: &Type, activity: Activity) -> Option<
 pub fn generate(arguments: &Arguments, primal: &Primal) -> TokenStream {
     let Arguments { name, width, mode, .. } = arguments;
     let mut parts = Parts { lanes: vec![Vec::new(); *width], ..Parts::default() };
-    primal.parameters.iter().zip(&arguments.inputs).for_each(|(parameter, &activity)| parts.add(parameter, activity));
-    let [call, shadows, output_shadows, value, seed] = ["call", "shadows", "output_shadows", "value", "dret"].map(local);
+    primal
+        .parameters
+        .iter()
+        .zip(&arguments.inputs)
+        .for_each(|(parameter, &activity)| parts.add(parameter, activity));
+    let [call, shadows, output_shadows, value, seed] =
+        ["call", "shadows", "output_shadows", "value", "dret"].map(local);
 
     let output = primal.result.as_ref().zip(arguments.output);
     let kind = output.map_or(Kind::Const, |(_, activity)| activity.kind);
@@ -129,9 +152,17 @@ pub fn generate(arguments: &Arguments, primal: &Primal) -> TokenStream {
 
     let syn::Signature { ident, generics, abi, unsafety, .. } = &primal.signature;
     let is_unsafe = parts.is_unsafe || unsafety.is_some();
-    let flags = [(*mode == Mode::Reverse, "REVERSE"), (kind != Kind::Const, "ACTIVE_OUTPUT"), (is_unsafe, "TRUSTED")];
-    let flags = flags.into_iter().filter(|(applies, _)| *applies).map(|(_, flag)| format_ident!("{flag}"));
-    let mut documentation = format!("The {}-mode derivative of `{ident}`.", if *mode == Mode::Reverse { "reverse" } else { "forward" });
+    let flags = [
+        (*mode == Mode::Reverse, "REVERSE"),
+        (kind != Kind::Const, "ACTIVE_OUTPUT"),
+        (is_unsafe, "TRUSTED"),
+    ];
+    let flags =
+        flags.into_iter().filter(|(applies, _)| *applies).map(|(_, flag)| format_ident!("{flag}"));
+    let mut documentation = format!(
+        "The {}-mode derivative of `{ident}`.",
+        if *mode == Mode::Reverse { "reverse" } else { "forward" }
+    );
     if is_unsafe {
         documentation += "\n\n# Safety\n\nAs for that function. Each shadow must also have the shape of its primal.";
     }
@@ -139,7 +170,8 @@ pub fn generate(arguments: &Arguments, primal: &Primal) -> TokenStream {
     let unsafety = is_unsafe.then(|| quote!(unsafe));
     let (visibility, where_clause) = (&primal.visibility, &generics.where_clause);
     let Parts { parameters, preparation, names, .. } = &parts;
-    let (inputs, bindings, body) = (list(&parts.inputs), list(&parts.bindings), primal.call(&parts.arguments));
+    let (inputs, bindings, body) =
+        (list(&parts.inputs), list(&parts.bindings), primal.call(&parts.arguments));
     let lanes = parts.lanes.iter().map(|lane| list(lane));
     quote! {
         #[doc = #documentation]

@@ -75,7 +75,9 @@ impl Primal {
             Route::Associated
         } else if proc_macro::Span::call_site().column() == 1 {
             Route::Free
-        } else if mentions(&signature, &["Self"]) || (has_own_items && mentions(&body, &["Self"])) && !mentions(&body, &["impl"]) {
+        } else if mentions(&signature, &["Self"])
+            || (has_own_items && mentions(&body, &["Self"])) && !mentions(&body, &["impl"])
+        {
             Route::Associated
         } else if has_own_items {
             Route::Free

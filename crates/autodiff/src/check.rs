@@ -17,7 +17,10 @@ pub struct Mismatch {
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { index, derivative, estimate } = self;
-        write!(f, "the derivative by x[{index}] is {derivative}, but finite differences give {estimate}")
+        write!(
+            f,
+            "the derivative by x[{index}] is {derivative}, but finite differences give {estimate}"
+        )
     }
 }
 

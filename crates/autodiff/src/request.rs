@@ -180,7 +180,10 @@ pub trait Lanes: Default {
     #[track_caller]
     fn lanes<const WIDTH: usize>(mut self) -> [Self; WIDTH] {
         let length = self.length();
-        assert!(length.is_multiple_of(WIDTH), "a shadow of length {length} has no {WIDTH} equal lanes");
+        assert!(
+            length.is_multiple_of(WIDTH),
+            "a shadow of length {length} has no {WIDTH} equal lanes"
+        );
         std::array::from_fn(|_| {
             let lane;
             (lane, self) = std::mem::take(&mut self).cut(length / WIDTH);

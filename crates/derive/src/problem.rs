@@ -67,8 +67,16 @@ impl Problem {
 
     /// The frames that tell a user something: not those inside Rust's own libraries, bar the last.
     fn frames(&self) -> Vec<&Frame> {
-        let is_internal = |frame: &Frame| frame.position.as_ref().is_some_and(|position| position.starts_with("/rustc/") || position.starts_with("library/"));
-        let mut frames: Vec<_> = self.chain.iter().filter(|frame| !crate::rust::names::is_plumbing(&frame.symbol)).collect();
+        let is_internal = |frame: &Frame| {
+            frame.position.as_ref().is_some_and(|position| {
+                ["/rustc/", "/rust/"].iter().any(|root| position.starts_with(root))
+            })
+        };
+        let mut frames: Vec<_> = self
+            .chain
+            .iter()
+            .filter(|frame| !crate::rust::names::is_plumbing(&frame.symbol))
+            .collect();
         let last = frames.pop();
         frames.retain(|frame| !is_internal(frame));
         frames.extend(last);
@@ -78,17 +86,27 @@ impl Problem {
     /// Cargo gives the files of a workspace, and of nothing else, relative paths.
     fn place(&self) -> Option<&str> {
         let frames = self.frames();
-        let is_foreign = |frame: &&&Frame| crate::names::is_rust(&frame.symbol) && frame.position.as_ref().is_some_and(|position| position.starts_with('/'));
-        frames.iter().rev().filter(|frame| !is_foreign(frame)).find_map(|frame| frame.position.as_deref())
+        let is_foreign = |frame: &&&Frame| {
+            crate::names::is_rust(&frame.symbol)
+                && frame.position.as_ref().is_some_and(|position| position.starts_with('/'))
+        };
+        frames
+            .iter()
+            .rev()
+            .filter(|frame| !is_foreign(frame))
+            .find_map(|frame| frame.position.as_deref())
     }
 
     pub fn summary(&self) -> String {
-        self.frames().last().map_or(self.message.clone(), |frame| format!("{} in {frame}", self.message))
+        self.frames()
+            .last()
+            .map_or(self.message.clone(), |frame| format!("{} in {frame}", self.message))
     }
 
     /// The problem as a compiler would print it. `command` stands where no position is known.
     pub fn render(&self, command: &str, severity: &str) -> String {
-        let mut text = format!("{}: {severity}: {}\n", self.place().unwrap_or(command), self.message);
+        let mut text =
+            format!("{}: {severity}: {}\n", self.place().unwrap_or(command), self.message);
         for (index, frame) in self.frames().into_iter().enumerate() {
             let verb = if index == 0 { "requested in" } else { "which reaches" };
             let _ = writeln!(text, "  {verb} {frame}");

@@ -17,7 +17,11 @@ pub fn regenerate(
 ) -> Result<Vec<u8>> {
     let replay = unit.replay()?;
     // What rustc left as bitcode stays that.
-    let compile = |bitcode: &[u8]| replay.as_ref().map_or(Ok(bitcode.to_vec()), |replay| replay.compile(llvm, bitcode, scratch));
+    let compile = |bitcode: &[u8]| {
+        replay
+            .as_ref()
+            .map_or(Ok(bitcode.to_vec()), |replay| replay.compile(llvm, bitcode, scratch))
+    };
     if let (Some(bitcode), []) = (outlined, exports) {
         return compile(bitcode);
     }

@@ -4,7 +4,8 @@ use crate::llvm::{Builder, Module, Type, Value};
 
 /// Calls a function of the run-time support.
 pub fn call(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
-    let call = builder.call_named(&format!("{}{name}", enzyme_runtime::SYMBOL_PREFIX), result, arguments);
+    let call =
+        builder.call_named(&format!("{}{name}", enzyme_runtime::SYMBOL_PREFIX), result, arguments);
     call.called_value().hide();
     call
 }

@@ -33,12 +33,26 @@ pub(crate) const DROP_SLOT: u64 = 0;
 /// The functions of a Rust vtable, with their offsets. It starts with a destructor or null, a size
 /// and an alignment.
 pub(crate) fn rust_table(variable: Value) -> Option<Vec<(Value, u64)>> {
-    let contents = variable.initializer().filter(|contents| variable.is_read_only() && contents.is_aggregate() && contents.ty().is_struct())?;
+    let contents = variable.initializer().filter(|contents| {
+        variable.is_read_only() && contents.is_aggregate() && contents.ty().is_struct()
+    })?;
     let fields = crate::types::layout::fields(contents.ty(), variable.module().layout());
-    let entries: Vec<_> = fields.zip(contents.operands()).filter(|((_, ty), _)| ty.is_pointer()).map(|((slot, _), entry)| (entry, slot)).collect();
-    let has_sizes = contents.ty().fields().iter().take(2).any(|field| matches!(field.sequence(), Some((byte, 16..)) if byte == Type::integer(8)));
+    let entries: Vec<_> = fields
+        .zip(contents.operands())
+        .filter(|((_, ty), _)| ty.is_pointer())
+        .map(|((slot, _), entry)| (entry, slot))
+        .collect();
+    let has_sizes =
+        contents.ty().fields().iter().take(2).any(
+            |field| matches!(field.sequence(), Some((byte, 16..)) if byte == Type::integer(8)),
+        );
     let is_table = has_sizes && entries.iter().all(|&(_, slot)| slot == DROP_SLOT || slot >= 24);
-    is_table.then(|| entries.into_iter().filter(|(entry, _)| entry.is_global() && entry.value_type().is_function()).collect())
+    is_table.then(|| {
+        entries
+            .into_iter()
+            .filter(|(entry, _)| entry.is_global() && entry.value_type().is_function())
+            .collect()
+    })
 }
 
 pub fn address_taken(unit: Unit) -> Result<Vec<Target>> {
@@ -60,8 +74,15 @@ pub fn address_taken(unit: Unit) -> Result<Vec<Target>> {
                 );
                 found.extend(entries.into_iter().skip(first).zip((0..).step_by(8).map(Some)));
             }
-        } else if let Some(entries) = rust_table(variable).filter(|_| matches!(unit.origin, Origin::Rustc { .. })) {
-            found.extend(entries.into_iter().filter(|&(_, slot)| slot != DROP_SLOT).map(|(function, slot)| (function, Some(slot))));
+        } else if let Some(entries) =
+            rust_table(variable).filter(|_| matches!(unit.origin, Origin::Rustc { .. }))
+        {
+            found.extend(
+                entries
+                    .into_iter()
+                    .filter(|&(_, slot)| slot != DROP_SLOT)
+                    .map(|(function, slot)| (function, Some(slot))),
+            );
         } else if !name.starts_with("llvm.") && crate::names::registration_kind(&name).is_none() {
             found.extend(contents.mentioned_globals().into_iter().map(|global| (global, None)));
         }

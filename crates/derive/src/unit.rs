@@ -43,7 +43,9 @@ impl Unit<'_> {
             Origin::Rustc { .. } => None,
             Origin::Clang([]) => {
                 let command = Module::read_lazily(self.bitcode)?.data(EMBEDDED_COMMAND);
-                Some(Replay::new(&command.with_context(|| format!("{} does not record how it was compiled", self.id.0))?))
+                Some(Replay::new(&command.with_context(|| {
+                    format!("{} does not record how it was compiled", self.id.0)
+                })?))
             }
             Origin::Clang(command) => Some(Replay::new(command)),
         })

@@ -118,7 +118,10 @@ impl Inputs {
             for member in archive.members().map_while(Result::ok) {
                 let beside = || map(&path.parent()?.join(OsStr::from_bytes(member.name())));
                 let contents = if member.is_thin() { beside() } else { member.data(data).ok() };
-                self.objects.push(Object::new(file, &path, Some(member.name()),
+                self.objects.push(Object::new(
+                    file,
+                    &path,
+                    Some(member.name()),
                     contents.unwrap_or_default(),
                 ));
             }

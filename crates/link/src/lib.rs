@@ -27,9 +27,9 @@ pub use session::tools_digest;
 pub use static_library::complete_archive;
 
 use anyhow::{Context, Result};
+use derivation::Derivation;
 use enzyme_process::Pool;
 use enzyme_toolchain::Llvm;
-use derivation::Derivation;
 use inputs::Inputs;
 use line::Line;
 use options::Options;

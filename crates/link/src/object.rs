@@ -56,7 +56,12 @@ pub fn contains(text: &[u8], part: &str) -> bool {
 }
 
 impl Object {
-    pub fn new(file: usize, path: &Path, member: Option<&'static [u8]>, data: &'static [u8]) -> Self {
+    pub fn new(
+        file: usize,
+        path: &Path,
+        member: Option<&'static [u8]>,
+        data: &'static [u8],
+    ) -> Self {
         let is_rust = member.unwrap_or(path.as_os_str().as_encoded_bytes()).ends_with(b".rcgu.o");
         Self { file, member, data, is_rust, format: Format::of(data), symbols: OnceCell::new() }
     }
@@ -112,9 +117,12 @@ impl Object {
     pub fn modules(&self) -> Vec<(Bitcode<'static>, &'static [u8])> {
         match self.format {
             // These are the maths functions that Enzyme has rules for, written on bits.
-            _ if self.member.is_some_and(|name| name.starts_with(b"compiler_builtins-")) => Vec::new(),
+            _ if self.member.is_some_and(|name| name.starts_with(b"compiler_builtins-")) => {
+                Vec::new()
+            }
             Format::Elf(elf) if self.is_rust => {
-                let found = elf::RUSTS.into_iter().find_map(|name| Bitcode::split(elf.section(name)).pop());
+                let found =
+                    elf::RUSTS.into_iter().find_map(|name| Bitcode::split(elf.section(name)).pop());
                 found.map(|bitcode| (bitcode, &[][..])).into_iter().collect()
             }
             Format::Bitcode(bitcode) if self.is_rust => vec![(bitcode, &[])],

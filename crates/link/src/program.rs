@@ -63,11 +63,26 @@ impl<'a> LinkedProgram<'a> {
                     true => Origin::Rustc { is_native: contents.elf().is_some() },
                     false => Origin::Clang(command),
                 };
-                units.push(UnitEntry { id, object, bitcode, origin, digest: OnceCell::new(), sizes: OnceCell::new() });
+                units.push(UnitEntry {
+                    id,
+                    object,
+                    bitcode,
+                    origin,
+                    digest: OnceCell::new(),
+                    sizes: OnceCell::new(),
+                });
             }
             units_of_objects.push(first..units.len());
         }
-        Self { line, inputs, resolution, units, units_of_objects, by_id, rust_definers: OnceCell::new() }
+        Self {
+            line,
+            inputs,
+            resolution,
+            units,
+            units_of_objects,
+            by_id,
+            rust_definers: OnceCell::new(),
+        }
     }
 
     /// The objects whose code will be in the output.
@@ -101,11 +116,13 @@ impl<'a> LinkedProgram<'a> {
             .map(|(_, target)| target.as_str());
         let name = self.resolution.meaning(aliased.unwrap_or(symbol).as_bytes());
         let Some(definer) = self.resolution.definer(name).or(self.resolution.offer(name)) else {
-            return self.rust_definer(symbol).map_or(Definition::Missing, |unit| Definition::Bitcode {
-                unit: self.units[unit].id.clone(),
-                name: symbol.to_owned(),
-                is_weak: false,
-                is_overridable: false,
+            return self.rust_definer(symbol).map_or(Definition::Missing, |unit| {
+                Definition::Bitcode {
+                    unit: self.units[unit].id.clone(),
+                    name: symbol.to_owned(),
+                    is_weak: false,
+                    is_overridable: false,
+                }
             });
         };
         let defines = |unit: &&UnitEntry| {
@@ -126,7 +143,8 @@ impl<'a> LinkedProgram<'a> {
                 unit: unit.id.clone(),
                 name: String::from_utf8_lossy(name).into_owned(),
                 is_weak: definer.symbol.is_weak,
-                is_overridable: self.line.is_shared && !self.inputs.objects[definer.object].is_rust
+                is_overridable: self.line.is_shared
+                    && !self.inputs.objects[definer.object].is_rust
                     && definer.symbol.is_exported
                     && !self.line.binds_functions_locally,
             },
@@ -141,9 +159,16 @@ impl<'a> LinkedProgram<'a> {
     /// or drops what they no longer need from each other.
     pub fn rust_definer(&self, symbol: &str) -> Option<usize> {
         let index = || {
-            let units = self.units.iter().enumerate().filter(|(_, unit)| self.inputs.objects[unit.object].is_rust);
+            let units = self
+                .units
+                .iter()
+                .enumerate()
+                .filter(|(_, unit)| self.inputs.objects[unit.object].is_rust);
             let defined = |(index, unit): (usize, &UnitEntry)| {
-                unit.bitcode.symbols().filter(|symbol| symbol.is_defined).map(move |symbol| (symbol.name, index))
+                unit.bitcode
+                    .symbols()
+                    .filter(|symbol| symbol.is_defined)
+                    .map(move |symbol| (symbol.name, index))
             };
             units.flat_map(defined).collect()
         };
@@ -153,13 +178,23 @@ impl<'a> LinkedProgram<'a> {
     pub fn presence(&self, symbol: &str) -> Presence {
         let unit = match names::split_qualified(symbol) {
             Some((_, id)) => self.index_of(&id),
-            None if self.resolution.definer(symbol.as_bytes()).or(self.resolution.offer(symbol.as_bytes())).is_some() => None,
+            None if self
+                .resolution
+                .definer(symbol.as_bytes())
+                .or(self.resolution.offer(symbol.as_bytes()))
+                .is_some() =>
+            {
+                None
+            }
             None => self.rust_definer(symbol),
         };
         let Some(unit) = unit.map(|unit| &self.units[unit]) else { return Presence::Certain };
         let object = &self.inputs.objects[unit.object];
         let Some(elf) = object.elf().filter(|_| object.is_rust) else { return Presence::Certain };
-        let size = unit.sizes.get_or_init(|| crate::patch::sizes(elf)).get(names::unqualified(symbol).as_bytes());
+        let size = unit
+            .sizes
+            .get_or_init(|| crate::patch::sizes(elf))
+            .get(names::unqualified(symbol).as_bytes());
         size.map_or(Presence::Absent, |&bytes| Presence::Local { bytes })
     }
 
@@ -207,7 +242,10 @@ impl<'a> LinkedProgram<'a> {
         // Rust's own libraries take the addresses of thousands of functions, none of them numerical.
         let is_standard = |unit: &UnitEntry| {
             self.inputs.files[objects[unit.object].file].path.iter().any(|part| part == "rustlib")
-                || ["std.", "core.", "alloc."].iter().any(|name| objects[unit.object].is_rust && unit.bitcode.source_file().starts_with(name.as_bytes()))
+                || ["std.", "core.", "alloc."].iter().any(|name| {
+                    objects[unit.object].is_rust
+                        && unit.bitcode.source_file().starts_with(name.as_bytes())
+                })
         };
         self.units.iter().filter(|unit| is_live[unit.object] && !is_standard(unit)).collect()
     }

@@ -73,7 +73,8 @@ impl<'a> Regeneration<'a> {
     fn is_pending(&mut self, task: &Task) -> bool {
         // gcov's notes file must describe the code that is linked, and compiling rewrites it.
         let origin = self.program.units[task.unit].origin;
-        let writes_notes = matches!(origin, Origin::Clang(command) if contains(command, "-coverage-notes-file"));
+        let writes_notes =
+            matches!(origin, Origin::Clang(command) if contains(command, "-coverage-notes-file"));
         if !writes_notes
             && !self.ready.contains_key(&task.key)
             && let Some(cached) = self.session.cache.get(task.key)
@@ -136,13 +137,17 @@ impl<'a> Regeneration<'a> {
 
         let mut tasks = Vec::new();
         for unit in objects.iter().flat_map(|&object| program.units_of(object)) {
-            let (object, exports) = (program.units[unit].object, Vec::from_iter(exports.remove(&unit).unwrap_or_default()));
+            let (object, exports) = (
+                program.units[unit].object,
+                Vec::from_iter(exports.remove(&unit).unwrap_or_default()),
+            );
             let Some(elf) = self.patchable(unit) else {
                 tasks.push(self.task(unit, exports));
                 continue;
             };
             let sites = self.outlines.units.get(&unit).map_or(&[][..], |outlined| &outlined.sites);
-            let patched = crate::patch::patch(elf, sites, &exports).with_context(|| format!("cannot link {}", program.inputs.label(object)))?;
+            let patched = crate::patch::patch(elf, sites, &exports)
+                .with_context(|| format!("cannot link {}", program.inputs.label(object)))?;
             changes.replacements.insert(object, vec![patched]);
         }
         let pending: Vec<_> = tasks.iter().filter(|task| self.is_pending(task)).collect();
@@ -178,7 +183,9 @@ impl<'a> Regeneration<'a> {
             let native = resolution.definer(symbol.as_bytes());
             let is_nowhere = native.is_none() && resolution.offer(symbol.as_bytes()).is_none();
             let unit = unit.as_ref().and_then(|id| program.index_of(id));
-            let unit = unit.or_else(|| (is_nowhere && names::is_rust(symbol)).then(|| program.rust_definer(symbol))?);
+            let unit = unit.or_else(|| {
+                (is_nowhere && names::is_rust(symbol)).then(|| program.rust_definer(symbol))?
+            });
             // Once its requests are gone, an object may have no use for an inline function.
             let is_outlined =
                 |object| program.units_of(object).any(|unit| self.outlined(unit).is_some());
@@ -187,8 +194,7 @@ impl<'a> Regeneration<'a> {
             if let Some(unit) = unit.filter(|_| may_be_absent) {
                 exports.entry(unit).or_default().insert(symbol.clone());
             }
-            if native.is_none() && (unit.is_some() || !is_nowhere)
-            {
+            if native.is_none() && (unit.is_some() || !is_nowhere) {
                 undefined.insert(symbol.clone());
             }
         }

@@ -16,7 +16,8 @@ use std::process::Command;
 pub fn complete_archive(path: &Path, options: &Options, pool: Pool) -> Result<()> {
     let line = Line::parse(vec!["--whole-archive".into(), Path::new(".").join(path).into()]);
     let inputs = Inputs::open(&line);
-    let program = LinkedProgram::new(&line, &inputs, Resolution::of(&line, &inputs, Path::new("lld")));
+    let program =
+        LinkedProgram::new(&line, &inputs, Resolution::of(&line, &inputs, Path::new("lld")));
     if !program.has_requests() {
         return Ok(());
     }
@@ -24,12 +25,21 @@ pub fn complete_archive(path: &Path, options: &Options, pool: Pool) -> Result<()
         let session = Session::start(options, pool)?;
         let (mut changes, derivations) = crate::derive(&session, &program)?;
         // Under LTO the members are bitcode, which a C program's linker need not understand.
-        for (index, object) in inputs.objects.iter().enumerate().filter(|(_, object)| object.is_rust && object.elf().is_none()) {
-            let members = changes.replacements.entry(index).or_insert_with(|| vec![object.data.to_vec()]);
+        for (index, object) in inputs
+            .objects
+            .iter()
+            .enumerate()
+            .filter(|(_, object)| object.is_rust && object.elf().is_none())
+        {
+            let members =
+                changes.replacements.entry(index).or_insert_with(|| vec![object.data.to_vec()]);
             members[0] = compile(&session, &members[0])?;
         }
         let last = inputs.objects.len() - 1;
-        let members = changes.replacements.entry(last).or_insert_with(|| vec![inputs.objects[last].data.to_vec()]);
+        let members = changes
+            .replacements
+            .entry(last)
+            .or_insert_with(|| vec![inputs.objects[last].data.to_vec()]);
         members.extend(crate::rewrite::added_objects(&derivations).map(Vec::from));
         let whole = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         crate::archive::write(&inputs, &inputs.files[0], &changes.replacements, whole.path())?;

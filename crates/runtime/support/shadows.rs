@@ -15,8 +15,8 @@ const WINDOW_BYTES: usize = 1 << 37;
 /// A pointer this near the edge of a window might be stepped out of it.
 const MARGIN: usize = 1 << 35;
 const MOST_WINDOWS: usize = 160;
-/// Lower addresses are null, or stand for an empty block.
-const LOWEST_ADDRESS: usize = 1 << 16;
+/// Other values are null, stand for an empty block, or are no pointer at all.
+const ADDRESSES: core::ops::Range<usize> = 1 << 16..1 << 48;
 
 const READ_WRITE: c_int = 3;
 const PRIVATE_ANONYMOUS_UNRESERVED: c_int = 0x4022;
@@ -83,7 +83,7 @@ impl State {
             }) {
                 let offset = primal.wrapping_sub(window.start);
                 if !(MARGIN..WINDOW_BYTES - MARGIN).contains(&offset) {
-                    stop(c"derivatives are stored in global or const memory that spans more than 32 GiB".as_ptr());
+                    stop(c"derivatives are stored in memory that spans more than 32 GiB".as_ptr());
                 }
                 return window.shadow.add(offset);
             }
@@ -92,7 +92,7 @@ impl State {
             let Some(window) =
                 self.windows.get_mut(self.window_count).filter(|_| shadow.addr() != usize::MAX)
             else {
-                stop(c"cannot reserve addresses for derivatives that are stored in global or const memory; pass that memory with enzyme_dup".as_ptr())
+                stop(c"cannot reserve 128 GiB of addresses for derivatives; this needs no memory, but fails under Valgrind or `ulimit -v`".as_ptr())
             };
             // Keeping the low bits keeps every alignment.
             *window =
@@ -165,7 +165,7 @@ export! {
 export! {
     /// Gives `shadow`, or if it is not a real one, the shadow in a window.
     fn adopt_shadow(state: &mut State, lane: usize, primal: Pointer, shadow: Pointer) -> Pointer {
-        if primal.addr() < LOWEST_ADDRESS || !(shadow.is_null() || shadow == primal) {
+        if !ADDRESSES.contains(&primal.addr()) || !(shadow.is_null() || shadow == primal) {
             return shadow;
         }
         // SAFETY: the state is the derivative's own.

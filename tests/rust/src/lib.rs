@@ -7,7 +7,10 @@ pub const POINT: [f64; 5] = [0.7, -1.3, 2.1, 0.4, 1.6];
 #[track_caller]
 pub fn assert_close(found: &[f64], expected: &[f64]) {
     let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-11 * b.abs().max(1.0);
-    assert!(found.len() == expected.len() && found.iter().zip(expected).all(is_close), "WRONG: {found:?}, not {expected:?}");
+    assert!(
+        found.len() == expected.len() && found.iter().zip(expected).all(is_close),
+        "WRONG: {found:?}, not {expected:?}"
+    );
 }
 
 /// Reverse mode must agree with finite differences, and forward mode with reverse mode.
@@ -28,7 +31,11 @@ pub fn panic_of<T>(action: impl FnOnce() -> T) -> String {
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(action));
     drop(std::panic::take_hook());
     let payload = outcome.err().expect("WRONG: no panic");
-    payload.downcast_ref::<&str>().map(|text| text.to_string()).or(payload.downcast_ref().cloned()).unwrap()
+    payload
+        .downcast_ref::<&str>()
+        .map(|text| text.to_string())
+        .or(payload.downcast_ref().cloned())
+        .unwrap()
 }
 
 #[inline(never)]

@@ -2,6 +2,7 @@
 
 mod build_systems;
 mod cache;
+mod cargo;
 mod compiling;
 mod linking;
 mod options;

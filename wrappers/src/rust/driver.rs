@@ -36,7 +36,11 @@ pub fn intercept(command: &mut Command, line: &RustLine, directory: &Path) -> Re
         // Naming a linker would turn off rustc's own lld.
         None => {
             let path = std::env::var_os("PATH").unwrap_or_default();
-            let directories = stand_in.parent().map(PathBuf::from).into_iter().chain(std::env::split_paths(&path));
+            let directories = stand_in
+                .parent()
+                .map(PathBuf::from)
+                .into_iter()
+                .chain(std::env::split_paths(&path));
             command.env_remove(CONFIGURED).env("PATH", std::env::join_paths(directories)?)
         }
     };
@@ -45,11 +49,14 @@ pub fn intercept(command: &mut Command, line: &RustLine, directory: &Path) -> Re
 
 /// Does the work of the linker that was called as `name`.
 pub fn link(name: &OsStr, mut arguments: Vec<OsString>, pool: Pool) -> Result<ExitStatus> {
-    let name = std::env::var_os(CONFIGURED).unwrap_or_else(|| Path::new(name).file_name().unwrap_or(name).into());
+    let name = std::env::var_os(CONFIGURED)
+        .unwrap_or_else(|| Path::new(name).file_name().unwrap_or(name).into());
     let program = linker::on_path(&name)?;
     let mut options = Options::take(&mut arguments)?;
     let expanded = response::expand(&arguments)?;
-    let has = |prefix: &str| expanded.iter().any(|argument| argument.as_bytes().starts_with(prefix.as_bytes()));
+    let has = |prefix: &str| {
+        expanded.iter().any(|argument| argument.as_bytes().starts_with(prefix.as_bytes()))
+    };
     if !has("-Wl,") {
         return match has("--eh-frame-hdr") {
             true => enzyme_link::link(&program, arguments, &options, pool),
@@ -63,8 +70,9 @@ pub fn link(name: &OsStr, mut arguments: Vec<OsString>, pool: Pool) -> Result<Ex
         Some(chosen) => chosen,
         // The objects are bitcode, some of it written by our LLVM.
         None if has("-Wl,-plugin-opt") => Llvm::find(options.llvm.as_deref())?.tool("ld.lld"),
-        None => linker::chosen_by(&line, &program)
-            .with_context(|| format!("cannot find the linker that {} would run", program.display()))?,
+        None => linker::chosen_by(&line, &program).with_context(|| {
+            format!("cannot find the linker that {} would run", program.display())
+        })?,
     };
     options.set(joined("--enzyme-linker=", native))?;
     let (ours, directory) = (siblings::path(enzyme_link::COMMAND)?, tempfile::tempdir()?);

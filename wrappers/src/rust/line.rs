@@ -5,8 +5,16 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-const WITH_VALUE: [&str; 8] =
-    ["-C", "--codegen", "--crate-name", "--crate-type", "--emit", "--extern", "--out-dir", "--print"];
+const WITH_VALUE: [&str; 8] = [
+    "-C",
+    "--codegen",
+    "--crate-name",
+    "--crate-type",
+    "--emit",
+    "--extern",
+    "--out-dir",
+    "--print",
+];
 
 #[derive(Default)]
 pub struct RustLine {
@@ -59,24 +67,30 @@ impl RustLine {
     }
 
     pub fn is_on(&self, name: &str) -> bool {
-        self.value(name).is_some_and(|value| !["off", "no", "n", "false", "0", "none"].iter().any(|off| value == *off))
+        self.value(name).is_some_and(|value| {
+            !["off", "no", "n", "false", "0", "none"].iter().any(|off| value == *off)
+        })
     }
 
     /// Whether `item` is in the comma-separated values of an option.
     pub fn lists(&self, name: &str, item: &str) -> bool {
-        let mut items = self.all(name).flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
+        let mut items =
+            self.all(name).flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
         items.any(|given| split(given).0 == item.as_bytes())
     }
 
     /// The files of the crates that this one uses directly.
     pub fn dependencies(&self) -> impl Iterator<Item = &Path> {
-        self.all("--extern").filter_map(|value| Some(Path::new(OsStr::from_bytes(split(value.as_bytes()).1?))))
+        self.all("--extern")
+            .filter_map(|value| Some(Path::new(OsStr::from_bytes(split(value.as_bytes()).1?))))
     }
 
     /// Where rustc puts the output whose name has this prefix and suffix.
     pub fn output(&self, prefix: &str, suffix: &str) -> Option<PathBuf> {
         let extra = self.value("extra-filename").unwrap_or_default();
-        let name: OsString = [prefix.as_ref(), self.value("--crate-name")?, extra, suffix.as_ref()].into_iter().collect();
+        let name: OsString = [prefix.as_ref(), self.value("--crate-name")?, extra, suffix.as_ref()]
+            .into_iter()
+            .collect();
         Some(Path::new(self.value("--out-dir")?).join(name))
     }
 }

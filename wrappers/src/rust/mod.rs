@@ -36,7 +36,8 @@ const TYPES: &str = "-Cdebuginfo=2";
 
 pub fn rustc(pool: Pool) -> Result<ExitStatus> {
     let mut arguments = std::env::args_os();
-    let (name, arguments): (_, Vec<_>) = (arguments.next().unwrap_or_default(), arguments.collect());
+    let (name, arguments): (_, Vec<_>) =
+        (arguments.next().unwrap_or_default(), arguments.collect());
     if !Path::new(&name).ends_with(RUSTC_COMMAND) {
         return driver::link(&name, arguments, pool);
     }
@@ -50,8 +51,12 @@ pub fn rustc(pool: Pool) -> Result<ExitStatus> {
         return replace_with(command);
     };
 
-    let is_named = |name: &str| line.value("--crate-name").is_some_and(|own| own.as_encoded_bytes().starts_with(name.as_bytes()));
-    let is_requesting_crate = line.value("--crate-name").is_some_and(|name| name == REQUESTING_CRATE);
+    let is_named = |name: &str| {
+        line.value("--crate-name")
+            .is_some_and(|own| own.as_encoded_bytes().starts_with(name.as_bytes()))
+    };
+    let is_requesting_crate =
+        line.value("--crate-name").is_some_and(|name| name == REQUESTING_CRATE);
     if is_requesting_crate {
         check_llvm(&arguments[0])?;
     }
@@ -70,7 +75,7 @@ pub fn rustc(pool: Pool) -> Result<ExitStatus> {
     }
 
     let options = Options::take(&mut Vec::new())?;
-    command.args(options.explain.then_some("-Wlinker-messages"));
+    command.args(options.explain.then_some("--force-warn=linker-messages"));
     let dependencies = line.output("", ".d").unwrap_or_default();
     driver::intercept(&mut command, &line, &dependencies.with_file_name("enzyme-linker"))?;
     let status = enzyme_process::run(&mut command)?;
@@ -147,7 +152,9 @@ fn check_llvm(rustc: &OsStr) -> Result<()> {
 fn record_settings(dependencies: &Path) -> Result<()> {
     let mut file = fs_err::OpenOptions::new().append(true).open(dependencies)?;
     for name in [options::VARIABLE, BUILD_VARIABLE] {
-        let escaped = |value: OsString| value.display().to_string().replace('\\', "\\\\").replace('\n', "\\n");
+        let escaped = |value: OsString| {
+            value.display().to_string().replace('\\', "\\\\").replace('\n', "\\n")
+        };
         let value = std::env::var_os(name).map(|value| format!("={}", escaped(value)));
         writeln!(file, "# env-dep:{name}{}", value.unwrap_or_default())?;
     }

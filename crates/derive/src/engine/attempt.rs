@@ -38,6 +38,8 @@ pub enum Remedy {
     MoreTypes,
     /// Types may hold only on some paths, as in a union or a tagged node.
     LocalTypes,
+    /// Enzyme has crashed or tripped over itself, most likely for lack of a trip count or of a type.
+    Any,
     None,
 }
 
@@ -89,6 +91,7 @@ pub struct Attempt {
     strong_zero: bool,
     runtime_activity: bool,
     local_types: bool,
+    counted_loops: bool,
     type_limits: usize,
 }
 
@@ -98,6 +101,7 @@ impl Attempt {
             strong_zero: prepared.needs_strong_zero,
             runtime_activity: false,
             local_types: false,
+            counted_loops: false,
             type_limits: prepared.needs_memory_types.into(),
         }
     }
@@ -109,7 +113,8 @@ impl Attempt {
             match remedy {
                 Remedy::RuntimeActivity => next.runtime_activity = true,
                 Remedy::LocalTypes => next.local_types = true,
-                Remedy::MoreTypes => {
+                Remedy::Any if !self.counted_loops => next.counted_loops = true,
+                Remedy::MoreTypes | Remedy::Any => {
                     next.type_limits = (self.type_limits + 1).min(TYPE_LIMITS.len() - 1)
                 }
                 Remedy::None => {}
@@ -125,6 +130,7 @@ impl Attempt {
                 "checks activity at run time, since a pointer may be to constant or to active data",
             ),
             (self.strong_zero, "treats zero times an infinite slope as zero"),
+            (self.counted_loops, "counts the iterations of each loop as it runs"),
             (self.type_limits > 0, "needed a deeper type analysis"),
         ]
         .into_iter()
@@ -208,11 +214,10 @@ impl Attempt {
                 };
                 let problem = Problem::of_failure(&failure, &doing, settings)
                     .within(Chains::of(slice.module).to_function(function));
-                // Some of Enzyme's assertions are about types that it has not found.
                 Finding::nowhere(
                     problem,
                     if matches!(failure, Failure::Crashed { .. }) {
-                        Remedy::MoreTypes
+                        Remedy::Any
                     } else {
                         Remedy::None
                     },
@@ -234,6 +239,9 @@ impl Attempt {
     ) -> Result<Vec<u8>> {
         let module = slice.module;
         self.add_markers(module);
+        if self.counted_loops {
+            prepare::hide_trip_counts(module);
+        }
         slice.machine.simplify(module, "function(unreachableblockelim)")?;
         if let Some(directory) = &settings.save_temps {
             diagnosis::save_reproducer(module, &self.options(), directory, settings)?;

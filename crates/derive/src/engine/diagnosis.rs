@@ -104,7 +104,7 @@ pub fn explain(report: &Report, chains: &Chains, program: &dyn Program) -> Optio
                 "Enzyme cannot differentiate this: {}",
                 without_ir(&report.message)
             )),
-            Remedy::None,
+            if report.kind == Kind::Internal { Remedy::Any } else { Remedy::None },
         ),
     };
     Some(

@@ -45,8 +45,17 @@ pub fn differentiate(slice: &mut Slice, settings: &Settings) -> Result<Vec<Strin
                 (Err(refusal), Some(bitcode)) if !is_last => {
                     slice.module = Module::read(bitcode)?;
                     engine.notes.truncate(notes);
-                    let way = if strategy == Strategy::Parallel { "keep OpenMP parallel" } else { "use shadows" };
-                    engine.notes.extend(refusal.0.first().map(|problem| format!("could not {way}: {}", problem.summary())));
+                    let way = if strategy == Strategy::Parallel {
+                        "keep OpenMP parallel"
+                    } else {
+                        "use shadows"
+                    };
+                    engine.notes.extend(
+                        refusal
+                            .0
+                            .first()
+                            .map(|problem| format!("could not {way}: {}", problem.summary())),
+                    );
                 }
                 (Err(refusal), _) => return Err(refusal),
             }
@@ -68,9 +77,15 @@ pub fn differentiate(slice: &mut Slice, settings: &Settings) -> Result<Vec<Strin
 
 /// The ways to try, fastest first.
 fn strategies(module: Module, is_nested: bool) -> Vec<Strategy> {
-    let may_stay_parallel = !is_nested && openmp::has_regions(module) && openmp::can_stay_parallel(module);
-    let may_use_windows = Request::all(module).iter().all(windows::can_serve) && crate::rust::is_in(module);
-    let ways = [(Strategy::Parallel, may_stay_parallel), (Strategy::Serial, true), (Strategy::Windows, may_use_windows)];
+    let may_stay_parallel =
+        !is_nested && openmp::has_regions(module) && openmp::can_stay_parallel(module);
+    let may_use_windows =
+        Request::all(module).iter().all(windows::can_serve) && crate::rust::is_in(module);
+    let ways = [
+        (Strategy::Parallel, may_stay_parallel),
+        (Strategy::Serial, true),
+        (Strategy::Windows, may_use_windows),
+    ];
     ways.into_iter().filter(|&(_, may)| may).map(|(strategy, _)| strategy).collect()
 }
 
@@ -82,7 +97,12 @@ struct Engine<'a> {
 }
 
 impl Engine<'_> {
-    fn run_level(&mut self, slice: &mut Slice, strategy: Strategy, is_last: bool) -> Result<(), Refusal> {
+    fn run_level(
+        &mut self,
+        slice: &mut Slice,
+        strategy: Strategy,
+        is_last: bool,
+    ) -> Result<(), Refusal> {
         let mut prepared = prepare::before_enzyme(slice, self.settings, strategy)?;
         if prepared.needs_one_thread {
             return Err(Problem::new("the region uses memory that outlives the request").into());
@@ -100,11 +120,10 @@ impl Engine<'_> {
         let mut stopped = Vec::new();
         loop {
             let limits = Limits {
-                time: self
-                    .settings
-                    .limits
-                    .time
-                    .map(|limit| limit.saturating_sub(self.started.elapsed()) / if is_last { 1 } else { SHARE_OF_TIME }),
+                time: self.settings.limits.time.map(|limit| {
+                    limit.saturating_sub(self.started.elapsed())
+                        / if is_last { 1 } else { SHARE_OF_TIME }
+                }),
                 ..self.settings.limits
             };
             let Outcome { bitcode, findings: found } =
@@ -115,7 +134,9 @@ impl Engine<'_> {
             }
             findings.extend(found);
             if !is_last && strategy == Strategy::Serial {
-                Refusal::unless_empty(findings.iter().map(|finding| finding.problem.clone()).collect())?;
+                Refusal::unless_empty(
+                    findings.iter().map(|finding| finding.problem.clone()).collect(),
+                )?;
             }
             if let (Some(bitcode), []) = (bitcode, &findings[..]) {
                 slice.module = Module::read(&bitcode)?;

@@ -84,8 +84,7 @@ impl Flow {
                 .targets
                 .into_keys()
                 .for_each(|object| self.memory.write(object, EVERYWHERE, &list));
-        } else if name.starts_with("llvm.")
-            && !externals::is_vector_access(&name)
+        } else if name.starts_with("llvm.") && !externals::is_vector_access(&name)
             || crate::names::is_hint(&name)
         {
             result = self.all_of(call.arguments()).shifted(None);

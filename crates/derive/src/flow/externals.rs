@@ -106,7 +106,10 @@ pub fn kind(function: Value) -> Kind {
 
 /// Whether a call takes two addresses and a number of bytes to move between them.
 pub fn moves_bytes(call: Value) -> bool {
-    crate::types::copies::is_copy(call) || call.callee().is_some_and(|callee| [TRANSFER, MOVE_ADJOINTS].contains(&callee.name().as_str()))
+    crate::types::copies::is_copy(call)
+        || call
+            .callee()
+            .is_some_and(|callee| [TRANSFER, MOVE_ADJOINTS].contains(&callee.name().as_str()))
 }
 
 /// Whether an intrinsic may read or write numbers through its pointers.

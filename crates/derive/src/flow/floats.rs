@@ -38,11 +38,15 @@ impl Flow {
     /// Whether there may be a derivative in so many bytes at an address, or anywhere in its object.
     pub fn holds_derivatives(&self, address: Value, bytes: Option<u64>) -> bool {
         let at = |offset: Offset| span(offset.filter(|_| bytes.is_some()), bytes);
-        self.places(address).into_iter().any(|(object, offset)| self.memory.is_active_at(object, at(offset)))
+        self.places(address)
+            .into_iter()
+            .any(|(object, offset)| self.memory.is_active_at(object, at(offset)))
     }
 
     pub fn overlaps_derivatives(&self, access: Value) -> bool {
-        access.access().is_some_and(|(address, ty)| self.holds_derivatives(address, Some(self.layout.stored_size(ty))))
+        access.access().is_some_and(|(address, ty)| {
+            self.holds_derivatives(address, Some(self.layout.stored_size(ty)))
+        })
     }
 
     pub fn may_access_derivative(&self, access: Value) -> bool {
@@ -63,7 +67,9 @@ impl Flow {
         let (_, first, _) = *floats.first()?;
         let is_only_float =
             self.targets(value).into_iter().all(|object| self.owner(object) != Owner::Local);
-        let is_uniform = |&(object, float, _): &(_, Type, _)| !self.memory.is_mixed(object) && float.scalar() == first.scalar();
+        let is_uniform = |&(object, float, _): &(_, Type, _)| {
+            !self.memory.is_mixed(object) && float.scalar() == first.scalar()
+        };
         let is_exact = floats.iter().all(|&(_, float, is_exact)| is_exact && float == first);
         (is_only_float && (is_exact || floats.iter().all(is_uniform))).then_some(first)
     }
@@ -85,9 +91,10 @@ impl Flow {
             .operand(2)
             .as_integer()
             .is_none_or(|bytes| bytes.cast_unsigned() % self.layout.size(element) == 0);
-        let is_local = destinations
-            .iter()
-            .all(|object| (self.owner(*object) == Owner::Local && !handed_over.contains(object)) || self.memory.shape(*object).is_some());
+        let is_local = destinations.iter().all(|object| {
+            (self.owner(*object) == Owner::Local && !handed_over.contains(object))
+                || self.memory.shape(*object).is_some()
+        });
         (is_whole
             && is_local
             && !all.iter().any(|&object| self.memory.is_mixed(object))

@@ -153,7 +153,13 @@ impl Memory {
             for (at, pointee) in shape.pointees() {
                 let owner = if pointee.has_numbers { Owner::Duplicated } else { Owner::Const };
                 let shape = pointee.shape.filter(|shape| pointee.has_numbers && shape.is_known());
-                let is_like = |&other: &ObjectId| self.objects[other].shape.as_ref().zip(shape.as_ref()).is_some_and(|(a, b)| a.is_like(b));
+                let is_like = |&other: &ObjectId| {
+                    self.objects[other]
+                        .shape
+                        .as_ref()
+                        .zip(shape.as_ref())
+                        .is_some_and(|(a, b)| a.is_like(b))
+                };
                 let target = (first..self.objects.len()).find(is_like).unwrap_or_else(|| {
                     let target = self.add(owner, origin, 1);
                     self.objects[target].shape = shape.clone();
@@ -277,7 +283,9 @@ impl Memory {
     }
 
     pub fn is_active_at(&self, object: ObjectId, at: Span) -> bool {
-        let is_given = self.shape(object).map_or(self.owner(object) == Owner::Duplicated, |shape| shape.has_float_at(at));
+        let is_given = self
+            .shape(object)
+            .map_or(self.owner(object) == Owner::Duplicated, |shape| shape.has_float_at(at));
         is_given || self.is_written_active(object, at)
     }
 

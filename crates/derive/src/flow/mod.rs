@@ -125,10 +125,14 @@ impl Flow {
             }
             self.merge(parameter, &contents);
         }
-        let Some(Boundary { shapes, inputs, output, .. }) = Boundary::of(request.call) else { return };
+        let Some(Boundary { shapes, inputs, output, .. }) = Boundary::of(request.call) else {
+            return;
+        };
         let shapes = Rc::new(shapes);
         for (role, shape) in [(Parameter::Inputs, inputs), (Parameter::Output, output)] {
-            if let Some(object) = self.memory.existing_root(function.parameters()[role as usize], Owner::Duplicated) {
+            if let Some(object) =
+                self.memory.existing_root(function.parameters()[role as usize], Owner::Duplicated)
+            {
                 let shaped = Shaped::new(shapes.clone(), shape, false);
                 if shaped.is_known() {
                     self.memory.give_shape(object, shaped);

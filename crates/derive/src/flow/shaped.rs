@@ -26,11 +26,18 @@ impl Shaped {
     }
 
     fn span(&self, leaf: &Leaf) -> Span {
-        if self.repeats { EVERYWHERE } else { (leaf.offset.cast_signed(), (leaf.offset + leaf.bytes).cast_signed()) }
+        if self.repeats {
+            EVERYWHERE
+        } else {
+            (leaf.offset.cast_signed(), (leaf.offset + leaf.bytes).cast_signed())
+        }
     }
 
     pub fn is_known(&self) -> bool {
-        !self.shapes.inline(self.shape).any(|form| matches!(form, Form::Opaque { may_have_numbers: true, .. }))
+        !self
+            .shapes
+            .inline(self.shape)
+            .any(|form| matches!(form, Form::Opaque { may_have_numbers: true, .. }))
     }
 
     pub fn is_uniform(&self) -> bool {
@@ -42,12 +49,19 @@ impl Shaped {
     }
 
     pub fn floats(&self) -> Vec<(Span, Type)> {
-        let numbers = self.leaves.iter().filter(|leaf| matches!(self.shapes[leaf.shape].form, Form::Float));
-        numbers.filter_map(|leaf| Some((self.span(leaf), Type::float(8 * self.shapes[leaf.shape].bytes)?))).collect()
+        let numbers =
+            self.leaves.iter().filter(|leaf| matches!(self.shapes[leaf.shape].form, Form::Float));
+        numbers
+            .filter_map(|leaf| {
+                Some((self.span(leaf), Type::float(8 * self.shapes[leaf.shape].bytes)?))
+            })
+            .collect()
     }
 
     pub fn has_float_at(&self, at: Span) -> bool {
-        self.leaves.iter().any(|leaf| overlap(self.span(leaf), at) && matches!(self.shapes[leaf.shape].form, Form::Float))
+        self.leaves.iter().any(|leaf| {
+            overlap(self.span(leaf), at) && matches!(self.shapes[leaf.shape].form, Form::Float)
+        })
     }
 
     /// Whether any bytes are a value that is as safe to hand back as any other.
@@ -59,7 +73,9 @@ impl Shaped {
         let pointee = |leaf: &Leaf| {
             let block = self.shapes[leaf.shape].form.block();
             Pointee {
-                shape: block.map(|block| Self::new(self.shapes.clone(), block.element, block.length.is_some())),
+                shape: block.map(|block| {
+                    Self::new(self.shapes.clone(), block.element, block.length.is_some())
+                }),
                 has_numbers: self.shapes.has_numbers(leaf.shape),
                 is_at_start: block.is_some_and(|block| block.cursor.is_none()),
             }

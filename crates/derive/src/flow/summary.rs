@@ -74,7 +74,8 @@ impl Flow {
             effects.uses_globals |= self.object(instruction).is_some_and(|object| {
                 self.owner(object) == Owner::External && self.needs_shadow(object)
             });
-            effects.uses_globals |= instruction.callee().is_some_and(|callee| callee.name() == externals::ADOPT_SHADOW);
+            effects.uses_globals |=
+                instruction.callee().is_some_and(|callee| callee.name() == externals::ADOPT_SHADOW);
             effects.calls_rule |= instruction.callee().is_some_and(externals::has_rule);
         }
         effects
@@ -193,20 +194,35 @@ impl Flow {
 
     /// Whether some pointer may be into a constant argument, or into one that has a shadow.
     pub fn mixes_constant_with_duplicated(&self) -> bool {
-        let has = |contents: &Contents, owner| contents.targets.keys().any(|&object| self.owner(object) == owner);
-        self.values.values().any(|contents| has(contents, Owner::Const) && has(contents, Owner::Duplicated))
+        let has = |contents: &Contents, owner| {
+            contents.targets.keys().any(|&object| self.owner(object) == owner)
+        };
+        self.values
+            .values()
+            .any(|contents| has(contents, Owner::Const) && has(contents, Owner::Duplicated))
     }
 
     /// The memory that outlives the request, and in which more than numbers is changed.
     pub fn restructured(&self) -> FxHashSet<ObjectId> {
         let written = |instruction: Value| match instruction.opcode()? {
-            Opcode::LLVMStore => (!instruction.operand(0).ty().scalar().is_float()).then(|| instruction.operand(1)),
+            Opcode::LLVMStore => {
+                (!instruction.operand(0).ty().scalar().is_float()).then(|| instruction.operand(1))
+            }
             Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => Some(instruction.operand(0)),
             _ => externals::moves_bytes(instruction).then(|| instruction.operand(0)),
         };
-        let objects = self.instructions().into_iter().filter_map(written).flat_map(|address| self.targets(address));
-        let is_harmless = |object: &ObjectId| self.outputs.contains(object) || self.memory.shape(*object).is_some_and(Shaped::is_rigid);
-        objects.filter(|object| self.owner(*object) != Owner::Local && !is_harmless(object)).collect()
+        let objects = self
+            .instructions()
+            .into_iter()
+            .filter_map(written)
+            .flat_map(|address| self.targets(address));
+        let is_harmless = |object: &ObjectId| {
+            self.outputs.contains(object)
+                || self.memory.shape(*object).is_some_and(Shaped::is_rigid)
+        };
+        objects
+            .filter(|object| self.owner(*object) != Owner::Local && !is_harmless(object))
+            .collect()
     }
 
     pub fn reachable_from(&self, pointer: Value) -> FxHashSet<ObjectId> {

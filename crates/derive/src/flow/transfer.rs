@@ -41,7 +41,8 @@ impl Flow {
             || (bytes >= 8 && ty.contains(Type::is_integer) && !is_plain_integer);
         let mut loaded = Contents::default();
         let is_cast = || access.users().iter().any(|user| user.is(Opcode::LLVMBitCast));
-        let may_be_pointer = may_be_pointer || (self.is_untyped && bytes == 8 && ty.is_float() && is_cast());
+        let may_be_pointer =
+            may_be_pointer || (self.is_untyped && bytes == 8 && ty.is_float() && is_cast());
         for (object, offset) in self.contents(address).targets {
             let at = span(offset, Some(bytes));
             let mut read = self.memory.read(object, at, may_be_pointer);
@@ -51,7 +52,11 @@ impl Flow {
             }
             loaded.merge(&read);
         }
-        if self.is_untyped && !is_plain_integer && !tags::is_pointer(access) && !(ty.is_float() && tags::name(access).is_some()) {
+        if self.is_untyped
+            && !is_plain_integer
+            && !tags::is_pointer(access)
+            && !(ty.is_float() && tags::name(access).is_some())
+        {
             return loaded;
         }
         loaded.is_active &= ty.contains(Type::is_float)
@@ -138,13 +143,21 @@ impl Flow {
             }
             Some(LLVMGetElementPtr) => {
                 let (constant, steps) = instruction.gep_offset(self.layout);
-                let address = self.contents(operand(0)).shifted(steps.is_empty().then_some(constant));
+                let address =
+                    self.contents(operand(0)).shifted(steps.is_empty().then_some(constant));
                 Contents { is_active: false, ..address }
             }
-            Some(LLVMIntToPtr) => Contents { is_active: self.is_untyped && self.is_active(operand(0)), ..self.as_pointer(instruction) },
+            Some(LLVMIntToPtr) => Contents {
+                is_active: self.is_untyped && self.is_active(operand(0)),
+                ..self.as_pointer(instruction)
+            },
             _ if self.is_untyped && pieces::of(instruction, self.layout).is_some() => {
                 let all = self.all_of(instruction.operands());
-                if matches!(instruction.opcode(), Some(LLVMAnd | LLVMOr)) { all.shifted(None) } else { all }
+                if matches!(instruction.opcode(), Some(LLVMAnd | LLVMOr)) {
+                    all.shifted(None)
+                } else {
+                    all
+                }
             }
             Some(LLVMCall | LLVMInvoke) => self.call(instruction),
             Some(LLVMRet) => {
@@ -168,15 +181,19 @@ impl Flow {
             },
             _ => self.all_of(instruction.operands()),
         };
-        let result = if self.is_untyped { self.without_strays(instruction, result) } else { result };
+        let result =
+            if self.is_untyped { self.without_strays(instruction, result) } else { result };
         self.merge(instruction, &result);
     }
 
     /// Computing with integers makes no number, and computing with numbers makes no pointer.
     fn without_strays(&self, instruction: Value, mut result: Contents) -> Contents {
         use Opcode::*;
-        let only_passes = matches!(instruction.opcode(), Some(LLVMLoad | LLVMPHI | LLVMSelect | LLVMAtomicRMW | LLVMAtomicCmpXchg))
-            || (instruction.is_call() && super::calls::entered(instruction).is_some())
+        let only_passes = matches!(
+            instruction.opcode(),
+            Some(LLVMLoad | LLVMPHI | LLVMSelect | LLVMAtomicRMW | LLVMAtomicCmpXchg)
+        ) || (instruction.is_call()
+            && super::calls::entered(instruction).is_some())
             || pieces::of(instruction, self.layout).is_some();
         if !only_passes && instruction.ty().scalar().is_float() {
             result.targets.clear();

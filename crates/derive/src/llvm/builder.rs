@@ -1,6 +1,6 @@
 //! Making instructions.
 
-use super::{Block, Module, Opcode, Predicate, Type, Value, call, context};
+use super::{Block, Module, Opcode, Predicate, RealPredicate, Type, Value, call, context};
 use llvm_sys::prelude::{LLVMBuilderRef, LLVMValueRef};
 use std::ffi::c_char;
 
@@ -68,7 +68,8 @@ impl Builder {
 
     /// Declares the function, if need be, with the types of these arguments.
     pub fn call_named(&self, name: &str, result: Type, arguments: &[Value]) -> Value {
-        let ty = result.function(&arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>());
+        let ty =
+            result.function(&arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>());
         self.call_as(ty, self.module().declare(name, ty), arguments)
     }
 
@@ -153,6 +154,16 @@ impl Builder {
         Value(call!(LLVMBuildCast(self.0, opcode, value.0, to.0, UNNAMED)))
     }
 
+    /// The same bits as another type.
+    pub fn reinterpret(&self, value: Value, to: Type) -> Value {
+        let opcode = match (value.ty().scalar().is_pointer(), to.scalar().is_pointer()) {
+            (true, false) => Opcode::LLVMPtrToInt,
+            (false, true) => Opcode::LLVMIntToPtr,
+            _ => Opcode::LLVMBitCast,
+        };
+        self.cast(opcode, value, to)
+    }
+
     /// Converts between integer types, or between floating-point types.
     pub fn resize(&self, value: Value, to: Type) -> Value {
         Value(if to.is_float() {
@@ -179,12 +190,44 @@ impl Builder {
         Value(call!(LLVMBuildGEP2(self.0, element.0, array.0, raw(&[index]), 1, UNNAMED)))
     }
 
+    /// The address that is as far from `base` as a GEP's result is from its own.
+    pub fn like(&self, gep: Value, base: Value) -> Value {
+        let indices = &gep.operands()[1..];
+        Value(call!(LLVMBuildGEP2(
+            self.0,
+            gep.element_type().0,
+            base.0,
+            raw(indices),
+            indices.len() as u32,
+            UNNAMED
+        )))
+    }
+
     pub fn offset(&self, address: Value, bytes: u64) -> Value {
         self.element(Type::integer(8), address, Value::integer(64, bytes))
     }
 
     pub fn extract(&self, aggregate: Value, index: usize) -> Value {
         Value(call!(LLVMBuildExtractValue(self.0, aggregate.0, index as u32, UNNAMED)))
+    }
+
+    pub fn lane(&self, vector: Value, index: u64) -> Value {
+        Value(call!(LLVMBuildExtractElement(
+            self.0,
+            vector.0,
+            Value::integer(64, index).0,
+            UNNAMED
+        )))
+    }
+
+    pub fn with_lane(&self, vector: Value, index: u64, element: Value) -> Value {
+        Value(call!(LLVMBuildInsertElement(
+            self.0,
+            vector.0,
+            element.0,
+            Value::integer(64, index).0,
+            UNNAMED
+        )))
     }
 
     pub fn insert(&self, aggregate: Value, index: usize, element: Value) -> Value {
@@ -213,15 +256,8 @@ impl Builder {
         Value(call!(LLVMBuildNot(self.0, bits.0, UNNAMED)))
     }
 
-    /// Compares floating-point numbers.
-    pub fn is_less(&self, left: Value, right: Value) -> Value {
-        Value(call!(LLVMBuildFCmp(
-            self.0,
-            llvm_sys::LLVMRealPredicate::LLVMRealOLT,
-            left.0,
-            right.0,
-            UNNAMED
-        )))
+    pub fn compare_numbers(&self, predicate: RealPredicate, left: Value, right: Value) -> Value {
+        Value(call!(LLVMBuildFCmp(self.0, predicate, left.0, right.0, UNNAMED)))
     }
 
     pub fn move_memory(&self, to: Value, from: Value, bytes: Value) -> Value {
@@ -257,7 +293,8 @@ impl Builder {
 
     /// The bytes from one address to another.
     pub fn distance(&self, from: Value, to: Value) -> Value {
-        let [from, to] = [from, to].map(|address| self.cast(Opcode::LLVMPtrToInt, address, Type::integer(64)));
+        let [from, to] =
+            [from, to].map(|address| self.cast(Opcode::LLVMPtrToInt, address, Type::integer(64)));
         self.arithmetic(Opcode::LLVMSub, to, from)
     }
 

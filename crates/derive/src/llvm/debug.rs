@@ -3,6 +3,7 @@
 use super::{Builder, Module, Value, call, context, sys, text};
 use llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorWarning;
 use llvm_sys::debuginfo::{LLVMDWARFEmissionKind, LLVMDWARFSourceLanguage, LLVMMetadataKind};
+use std::path::Path;
 use std::ptr::{null, null_mut};
 
 /// Operands of LLVM's scopes.
@@ -37,15 +38,28 @@ impl Location {
         let file = call!(LLVMDIScopeGetFile(call!(LLVMDILocationGetScope(self.0))));
         let mut length = 0;
         (line != 0 && !file.is_null()).then(|| {
+            let name = text(call!(LLVMDIFileGetFilename(file, &raw mut length)), length as usize);
+            let directory =
+                text(call!(LLVMDIFileGetDirectory(file, &raw mut length)), length as usize);
+            // Cargo compiles each dependency in its own directory, and a workspace where it links.
+            let is_dependency = name.ends_with(".rs")
+                && std::env::current_dir().is_ok_and(|here| here != Path::new(&directory));
             format!(
                 "{}:{line}",
-                text(call!(LLVMDIFileGetFilename(file, &raw mut length)), length as usize)
+                Path::new(if is_dependency { directory.as_str() } else { "" }).join(name).display()
             )
         })
     }
 
     /// The symbol of the function whose source this is in.
     pub fn symbol(self) -> String {
+        let name = |subprogram: Value| {
+            subprogram.node_operand(LINKAGE_NAME).or(subprogram.node_operand(NAME))
+        };
+        self.subprogram().and_then(name).map_or_else(String::new, Value::metadata_text)
+    }
+
+    fn subprogram(self) -> Option<Value> {
         let is_subprogram = |scope: &Value| {
             let kind = call!(LLVMGetMetadataKind(call!(LLVMValueAsMetadata(scope.0))));
             matches!(kind, LLVMMetadataKind::LLVMDISubprogramMetadataKind)
@@ -54,10 +68,6 @@ impl Location {
             scope.node_operand(PARENT_SCOPE)
         })
         .find(is_subprogram)
-        .and_then(|subprogram| {
-            subprogram.node_operand(LINKAGE_NAME).or(subprogram.node_operand(NAME))
-        })
-        .map_or_else(String::new, Value::metadata_text)
     }
 }
 
@@ -65,6 +75,39 @@ impl Value {
     pub fn location(self) -> Option<Location> {
         self.is_instruction()
             .then(|| Location::present(call!(LLVMInstructionGetDebugLoc(self.0))))?
+    }
+}
+
+impl Value {
+    /// Stripping debug information keeps a symbol only if there is no other name. This is for the
+    /// functions that have been inlined into this one.
+    pub fn keep_inlined_symbols(self) {
+        let locations = self.instructions().into_iter().flat_map(|instruction| {
+            std::iter::successors(instruction.location(), |location| location.inlined_at())
+        });
+        for subprogram in locations
+            .filter_map(Location::subprogram)
+            .filter(|subprogram| subprogram.node_operand(LINKAGE_NAME).is_some())
+        {
+            call!(LLVMReplaceMDNodeOperandWith(subprogram.0, NAME as u32, null_mut()));
+        }
+    }
+
+    pub fn column(self) -> Option<u32> {
+        Some(call!(LLVMDILocationGetColumn(self.location()?.0)))
+    }
+
+    pub fn set_column(self, column: u32) {
+        let Some(Location(old)) = self.location() else { return };
+        let (line, scope) = (call!(LLVMDILocationGetLine(old)), call!(LLVMDILocationGetScope(old)));
+        let new = call!(LLVMDIBuilderCreateDebugLocation(
+            context(),
+            line,
+            column,
+            scope,
+            call!(LLVMDILocationGetInlinedAt(old))
+        ));
+        call!(LLVMInstructionSetDebugLoc(self.0, new));
     }
 }
 

@@ -75,7 +75,9 @@ impl Value {
 
     /// The types that a generic function was instantiated with.
     pub fn type_parameters(self) -> Vec<DebugType> {
-        type_parameters(self.metadata("dbg").and_then(|function| function.node_operand(PARAMETERS_OF_FUNCTION)))
+        type_parameters(
+            self.metadata("dbg").and_then(|function| function.node_operand(PARAMETERS_OF_FUNCTION)),
+        )
     }
 
     /// The declared type of a global variable.
@@ -149,16 +151,25 @@ impl DebugType {
     }
 
     fn composite_operand(self, index: usize) -> Option<Value> {
-        matches!(self.kind(), LLVMDICompositeTypeMetadataKind).then(|| self.0.node_operand(index))?
+        matches!(self.kind(), LLVMDICompositeTypeMetadataKind)
+            .then(|| self.0.node_operand(index))?
     }
 
     fn elements(self) -> impl Iterator<Item = Self> {
-        nodes(self.composite_operand(ELEMENTS).filter(|_| ![ARRAY, ENUMERATION].contains(&self.tag()))).map(Self)
+        nodes(
+            self.composite_operand(ELEMENTS)
+                .filter(|_| ![ARRAY, ENUMERATION].contains(&self.tag())),
+        )
+        .map(Self)
     }
 
     fn as_member(self) -> Option<Member> {
         MEMBERS.contains(&self.tag()).then_some(())?;
-        Some(Member { name: self.name(), offset: call!(LLVMDITypeGetOffsetInBits(self.raw())) / 8, ty: self.base()? })
+        Some(Member {
+            name: self.name(),
+            offset: call!(LLVMDITypeGetOffsetInBits(self.raw())) / 8,
+            ty: self.base()?,
+        })
     }
 
     pub fn members(self) -> Vec<Member> {
@@ -197,10 +208,9 @@ impl DebugType {
             ARRAY => self.base()?.pointee_at(offset),
             tag if !STRUCTURES.contains(&tag) => None,
             _ => {
-                let holding = self
-                    .members()
-                    .into_iter()
-                    .filter(|member| (member.offset..member.offset + member.ty.bytes()).contains(&offset));
+                let holding = self.members().into_iter().filter(|member| {
+                    (member.offset..member.offset + member.ty.bytes()).contains(&offset)
+                });
                 holding.into_iter().find_map(|member| member.ty.pointee_at(offset - member.offset))
             }
         }
@@ -216,7 +226,8 @@ impl DebugType {
             tag if STRUCTURES.contains(&tag) => {
                 let (mut fields, mut end) = (Vec::new(), 0);
                 // Empty bases and bit-fields overlap their neighbours, and hold no numbers of ours.
-                for Member { offset: start, ty: member, .. } in self.members().into_iter().filter(|member| member.ty.bytes() > 1)
+                for Member { offset: start, ty: member, .. } in
+                    self.members().into_iter().filter(|member| member.ty.bytes() > 1)
                 {
                     if start >= end {
                         fields.extend([padding(start - end), member.lowered()?]);

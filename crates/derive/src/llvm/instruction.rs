@@ -203,7 +203,10 @@ impl Value {
     pub fn indices(self) -> Vec<u64> {
         let (start, count) = (call!(LLVMGetIndices(self.0)), call!(LLVMGetNumIndices(self.0)));
         // SAFETY: LLVM gave this pointer and length together.
-        unsafe { std::slice::from_raw_parts(start, count as usize) }.iter().map(|&index| index.into()).collect()
+        unsafe { std::slice::from_raw_parts(start, count as usize) }
+            .iter()
+            .map(|&index| index.into())
+            .collect()
     }
 
     /// Whether the operands of an `or` have no bit in common.
@@ -212,7 +215,10 @@ impl Value {
     }
 
     pub fn incoming(self) -> Vec<(Value, Block)> {
-        (0..).zip(self.operands()).map(|(index, value)| (value, Block(call!(LLVMGetIncomingBlock(self.0, index))))).collect()
+        (0..)
+            .zip(self.operands())
+            .map(|(index, value)| (value, Block(call!(LLVMGetIncomingBlock(self.0, index)))))
+            .collect()
     }
 
     pub fn add_incoming(self, value: Value, from: Block) {

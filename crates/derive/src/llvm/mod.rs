@@ -21,6 +21,7 @@ pub use attributes::{Attribute, Place};
 pub use builder::Builder;
 pub use debug_types::{DebugKind, DebugType};
 pub use instruction::Block;
+pub use llvm_sys::LLVMRealPredicate as RealPredicate;
 pub use llvm_sys::{LLVMIntPredicate as Predicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode};
 pub use module::Module;
 pub use passes::Machine;

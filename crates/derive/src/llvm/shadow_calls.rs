@@ -46,7 +46,8 @@ fn apply(
     utilities: usize,
     is_reverse_sweep: bool,
 ) -> Option<Value> {
-    let is_tangent = matches!(call!(EnzymeGradientUtilsGetMode(utilities)), FORWARD | FORWARD_SPLIT);
+    let is_tangent =
+        matches!(call!(EnzymeGradientUtilsGetMode(utilities)), FORWARD | FORWARD_SPLIT);
     let width = call!(EnzymeGradientUtilsGetWidth(utilities)) as usize;
     let here = |value| {
         Value(if is_reverse_sweep {

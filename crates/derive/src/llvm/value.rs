@@ -147,11 +147,17 @@ impl Value {
 
     /// The bytes of a constant integer of up to 128 bits, lowest first. Other values have none.
     pub fn integer_bytes(self) -> Vec<u8> {
-        let bits = self.ty().integer_bits().filter(|_| self.kind() == LLVMConstantIntValueKind).unwrap_or(0);
+        let bits = self
+            .ty()
+            .integer_bits()
+            .filter(|_| self.kind() == LLVMConstantIntValueKind)
+            .unwrap_or(0);
         // The C API gives only 64 bits.
         let wide = || self.to_string().rsplit(' ').next()?.parse::<i128>().ok();
         let number = self.as_integer().map(i128::from).or_else(|| (bits > 64).then(wide)?);
-        number.map_or(Vec::new(), |number| number.to_le_bytes().into_iter().take(bits.div_ceil(8) as usize).collect())
+        number.map_or(Vec::new(), |number| {
+            number.to_le_bytes().into_iter().take(bits.div_ceil(8) as usize).collect()
+        })
     }
 
     pub fn is_null(self) -> bool {

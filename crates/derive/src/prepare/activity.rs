@@ -36,7 +36,11 @@ pub fn mark_active(call: Value) {
 /// For a call of a function that has effects on derivatives, whatever it returns.
 pub fn mark_differentiated(call: Value, has_active_result: bool) {
     call.remove_flag("enzyme_active");
-    for flag in ["enzyme_active_inst", if has_active_result { "enzyme_active_val" } else { "enzyme_inactive_val" }, OURS] {
+    for flag in [
+        "enzyme_active_inst",
+        if has_active_result { "enzyme_active_val" } else { "enzyme_inactive_val" },
+        OURS,
+    ] {
         call.add_flag(flag);
     }
 }
@@ -218,7 +222,15 @@ pub fn forget(module: Module) {
             value.remove_metadata(HARMLESS_MIX);
         }
         if (value.is_function() || value.is_call()) && value.has_flag(OURS) {
-            for flag in ["enzyme_inactive", "enzyme_active", "enzyme_active_inst", "enzyme_active_val", "enzyme_inactive_val", "nofree", OURS] {
+            for flag in [
+                "enzyme_inactive",
+                "enzyme_active",
+                "enzyme_active_inst",
+                "enzyme_active_val",
+                "enzyme_inactive_val",
+                "nofree",
+                OURS,
+            ] {
                 value.remove_flag(flag);
             }
         }

@@ -53,7 +53,11 @@ pub fn forget_scopes(module: Module) {
     for instruction in module.instructions() {
         ["alias.scope", "noalias"].into_iter().for_each(|kind| instruction.remove_metadata(kind));
     }
-    module.global("llvm.experimental.noalias.scope.decl").into_iter().flat_map(Value::callers).for_each(Value::erase);
+    module
+        .global("llvm.experimental.noalias.scope.decl")
+        .into_iter()
+        .flat_map(Value::callers)
+        .for_each(Value::erase);
 }
 
 pub fn carry_out(checks: Vec<Check>) {

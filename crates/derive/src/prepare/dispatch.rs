@@ -3,10 +3,10 @@
 
 use crate::chain::frames;
 use crate::flow::externals::DISGUISED;
-use crate::rust::MADE_BY_RUSTC;
 use crate::llvm::{Attribute, Builder, Module, Opcode, Place, Predicate, Type, Value};
 use crate::problem::{Problem, Refusal};
 use crate::request::Request;
+use crate::rust::MADE_BY_RUSTC;
 use crate::signature::Signature;
 use crate::slice::Slice;
 use crate::targets::{DROP_SLOT, Target, object_size, rust_table};
@@ -31,7 +31,10 @@ pub fn note_class_sizes(module: Module) {
         .filter(|call| call.is_indirect_call())
     {
         let pointer = call.called_value();
-        if call.function().has_flag(MADE_BY_RUSTC) && pointer.is(Opcode::LLVMLoad) && pointer.metadata("invariant.load").is_some() {
+        if call.function().has_flag(MADE_BY_RUSTC)
+            && pointer.is(Opcode::LLVMLoad)
+            && pointer.metadata("invariant.load").is_some()
+        {
             call.add_flag(FROM_RUST_TABLE);
         }
         call.add_attribute(
@@ -124,7 +127,10 @@ impl Choice {
 
     /// Whether this calls the destructor of a Rust trait object.
     fn is_drop(self) -> bool {
-        let is_first_in_table = |load: Value| load.is(Opcode::LLVMLoad) && virtual_slot(load, self.call.function().module()) == Some(Some(DROP_SLOT));
+        let is_first_in_table = |load: Value| {
+            load.is(Opcode::LLVMLoad)
+                && virtual_slot(load, self.call.function().module()) == Some(Some(DROP_SLOT))
+        };
         self.call.has_flag(FROM_RUST_TABLE) && is_first_in_table(self.pointer())
     }
 
@@ -171,7 +177,10 @@ impl Dispatch {
         // Every type has a destructor, but only those of objects made here can hold derivatives.
         if choice.is_drop() {
             let entries = slice.module.variables().into_iter().filter_map(rust_table).flatten();
-            return Ok(entries.filter(|&(_, slot)| slot == DROP_SLOT).map(|(function, _)| (function.name(), None)).collect());
+            return Ok(entries
+                .filter(|&(_, slot)| slot == DROP_SLOT)
+                .map(|(function, _)| (function.name(), None))
+                .collect());
         }
         let targets = match &mut self.targets {
             Some(targets) => targets,
@@ -285,7 +294,11 @@ fn guard(choice: Choice, targets: &[Value], module: Module) {
 pub fn call_natively(module: Module) {
     let Some(caller) = module.global(&format!("{DISGUISED}{CALL}")) else { return };
     for call in caller.callers().into_iter().map(Value::without_landing_pad) {
-        Builder::before(call).call_as(Type::void().function(&[Type::pointer()]), call.operand(1), &[call.operand(0)]);
+        Builder::before(call).call_as(
+            Type::void().function(&[Type::pointer()]),
+            call.operand(1),
+            &[call.operand(0)],
+        );
         call.erase();
     }
     caller.erase();

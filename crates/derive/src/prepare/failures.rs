@@ -75,8 +75,15 @@ fn may_repair(pad: Block, flow: &Flow, restructured: &FxHashSet<ObjectId>) -> bo
     let (mut seen, mut pending) = (FxHashSet::from_iter([pad]), vec![pad]);
     while let Some(block) = pending.pop() {
         let layout = block.function().module().layout();
-        let pointers = block.instructions().into_iter().flat_map(Value::operands).filter(|operand| operand.ty().is_pointer());
-        if pointers.map(|pointer| flow.reachable_from(pointer.base_and_offset(layout).0)).any(|reached| !reached.is_disjoint(restructured)) {
+        let pointers = block
+            .instructions()
+            .into_iter()
+            .flat_map(Value::operands)
+            .filter(|operand| operand.ty().is_pointer());
+        if pointers
+            .map(|pointer| flow.reachable_from(pointer.base_and_offset(layout).0))
+            .any(|reached| !reached.is_disjoint(restructured))
+        {
             return true;
         }
         pending.extend(block.successors().into_iter().filter(|&next| seen.insert(next)));
@@ -91,10 +98,11 @@ pub fn find_handler(functions: &[Value], flow: &Flow) -> Option<Value> {
         let returning = returning_blocks(function);
         function.calls().into_iter().filter(|call| call.is(Opcode::LLVMInvoke)).find(|invoke| {
             let pad = invoke.block().successors()[1];
-            returning.contains(&pad) || match function.has_flag(MADE_BY_RUSTC) {
-                true => !restructured.is_empty() && may_repair(pad, flow, &restructured),
-                false => has_effects(vec![pad], &mut FxHashSet::default()),
-            }
+            returning.contains(&pad)
+                || match function.has_flag(MADE_BY_RUSTC) {
+                    true => !restructured.is_empty() && may_repair(pad, flow, &restructured),
+                    false => has_effects(vec![pad], &mut FxHashSet::default()),
+                }
         })
     })
 }
@@ -135,9 +143,19 @@ pub fn guard_sites(module: Module, handler: Option<&str>, is_rust: bool) {
         builder.move_to_end(thrown);
         if let Some(handler) = handler {
             builder.catch_all(personality);
-            runtime::stop(&builder, module, &format!("{event} in differentiated code, which cannot run the handler or destructor in {handler}"));
+            runtime::stop(
+                &builder,
+                module,
+                &format!(
+                    "{event} in differentiated code, which cannot run the handler or destructor in {handler}"
+                ),
+            );
         } else {
-            builder.on_the_way_out(personality, || states.iter().for_each(|&state| _ = runtime::call(&builder, "end", Type::void(), &[state])));
+            builder.on_the_way_out(personality, || {
+                states
+                    .iter()
+                    .for_each(|&state| _ = runtime::call(&builder, "end", Type::void(), &[state]))
+            });
         }
     }
 }

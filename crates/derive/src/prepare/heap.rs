@@ -110,15 +110,19 @@ impl Plan {
         let mut managed: FxHashSet<ObjectId> = handed_over.union(&kept).copied().collect();
         // Enzyme leaks, or frees twice, a block without derivatives that passes between functions.
         let is_unfit = |call: &&Value| {
-            let is_overaligned = is_rusts(**call) && call.operand(1).as_integer().is_none_or(|bytes| bytes > MALLOC_ALIGNMENT);
-            !flow.matters(**call) || is_overaligned || ALIGNING.contains(&call.called_value().name().as_str())
+            let is_overaligned = is_rusts(**call)
+                && call.operand(1).as_integer().is_none_or(|bytes| bytes > MALLOC_ALIGNMENT);
+            !flow.matters(**call)
+                || is_overaligned
+                || ALIGNING.contains(&call.called_value().name().as_str())
         };
         managed.extend(allocations.iter().filter(is_unfit).filter_map(|&call| flow.object(call)));
         // `realloc` copies the slack at a block's end too, so that has to be zero in the shadow.
         let is_transfer =
             |call: &Value| call.callee().is_some_and(|callee| callee.name() == TRANSFER);
         let transfers = flow.instructions().into_iter().filter(is_transfer);
-        let growing: FxHashSet<_> = transfers.flat_map(|call| flow.targets(call.operand(1))).collect();
+        let growing: FxHashSet<_> =
+            transfers.flat_map(|call| flow.targets(call.operand(1))).collect();
         managed.extend(&growing);
         let must_manage = |free: &Value, managed: &FxHashSet<ObjectId>| {
             flow.targets(free.operand(0))
@@ -170,7 +174,9 @@ impl Plan {
         };
         let all = allocations.iter().chain(&frees).copied();
         Self {
-            private: all.filter(|call| is_rusts(*call) && !is_native(call) && is_private(call)).collect(),
+            private: all
+                .filter(|call| is_rusts(*call) && !is_native(call) && is_private(call))
+                .collect(),
             growing: growing.into_iter().filter_map(|object| flow.origin(object)).collect(),
             allocations: allocations.into_iter().filter_map(allocation).collect(),
             frees: frees
@@ -183,9 +189,12 @@ impl Plan {
 
     /// For when no block has a shadow.
     pub fn without_shadows(instructions: &[Value], flow: &Flow) -> Self {
-        let of_kind = |kind| instructions.iter().copied().filter(move |&call| flow.kind(call) == Some(kind));
+        let of_kind =
+            |kind| instructions.iter().copied().filter(move |&call| flow.kind(call) == Some(kind));
         Self {
-            allocations: of_kind(Kind::Allocates).map(|call| (call, Allocation::Constant)).collect(),
+            allocations: of_kind(Kind::Allocates)
+                .map(|call| (call, Allocation::Constant))
+                .collect(),
             frees: of_kind(Kind::Frees).map(|call| (call, Free::AtOnce)).collect(),
             ..Self::default()
         }
@@ -196,8 +205,12 @@ impl Plan {
         for &call in &self.private {
             let (builder, first) = (Builder::before(call), call.operand(0));
             let replacement = match call.called_value().name() {
-                name if name.ends_with(DEALLOCATE) => builder.call_named("free", Type::void(), &[first]),
-                name if name.ends_with(ALLOCATE_ZEROED) => builder.call_named("calloc", call.ty(), &[first, Value::integer(64, 1)]),
+                name if name.ends_with(DEALLOCATE) => {
+                    builder.call_named("free", Type::void(), &[first])
+                }
+                name if name.ends_with(ALLOCATE_ZEROED) => {
+                    builder.call_named("calloc", call.ty(), &[first, Value::integer(64, 1)])
+                }
                 _ => builder.call_named("malloc", call.ty(), &[first]),
             };
             if !call.ty().is_void() {

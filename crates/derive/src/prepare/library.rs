@@ -36,7 +36,9 @@ fn wanted_rule(instruction: Value) -> Option<(String, Vec<Value>)> {
         None => (!has_rule(callee)
             && !callee.has_flag("enzyme_inactive")
             && !callee.has_flag("enzyme_math"))
-        .then(|| (format!("{RULE_PREFIX}{}", rust::names::ruled(&name).unwrap_or(&name)), arguments)),
+        .then(|| {
+            (format!("{RULE_PREFIX}{}", rust::names::ruled(&name).unwrap_or(&name)), arguments)
+        }),
     }
 }
 

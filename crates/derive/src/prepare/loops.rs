@@ -33,6 +33,20 @@ pub fn make_safe(module: Module) -> Result<()> {
     Ok(())
 }
 
+/// Enzyme works out trip counts again in the reverse sweep, at times from values that it did not
+/// keep. A loop whose exits it cannot read is counted instead.
+pub fn hide_trip_counts(module: Module) {
+    for body in module.defined_functions().into_iter().flat_map(cycles) {
+        let exits =
+            body.iter().filter(|block| block.successors().iter().any(|next| !body.contains(next)));
+        for end in exits.map(|block| block.terminator()).filter(|end| {
+            !end.is_call() && end.operand(0).is_instruction() && !end.operand(0).is_call()
+        }) {
+            end.set_operand(0, stored(&Builder::before(end), end.operand(0)));
+        }
+    }
+}
+
 pub fn remove_scaffolding(module: Module) {
     let calls = |name| module.global(name).into_iter().flat_map(Value::callers);
     calls(KEEP_BLOCK).for_each(Value::erase);
@@ -59,8 +73,16 @@ fn give_one_entry(function: Value) -> Result<()> {
 /// Enzyme has short cuts for a running choice and a running quotient, which assume that only the
 /// last value is used.
 fn hide_running_values(function: Value) {
-    for step in function.instructions().into_iter().filter(|step| step.is(Opcode::LLVMSelect) || step.is(Opcode::LLVMFDiv)) {
-        let is_running = |phi: &Value| phi.is(Opcode::LLVMPHI) && phi.ty().scalar().is_float() && phi.operands().contains(&step);
+    for step in function
+        .instructions()
+        .into_iter()
+        .filter(|step| step.is(Opcode::LLVMSelect) || step.is(Opcode::LLVMFDiv))
+    {
+        let is_running = |phi: &Value| {
+            phi.is(Opcode::LLVMPHI)
+                && phi.ty().scalar().is_float()
+                && phi.operands().contains(&step)
+        };
         for phi in step.operands().into_iter().filter(is_running) {
             step.replace_operand(phi, Builder::before(step).freeze(phi));
         }
@@ -99,7 +121,8 @@ fn store_results_of_nests(bodies: &[FxHashSet<Block>]) {
 fn stored(builder: &Builder, integer: Value) -> Value {
     let name = format!("{STORED}{}", integer.ty().integer_bits().unwrap_or_default());
     let call = builder.call_named(&name, integer.ty(), &[integer]);
-    call.called_value().add_attribute(Place::Function, Attribute::with_number("memory", HIDDEN_MEMORY));
+    call.called_value()
+        .add_attribute(Place::Function, Attribute::with_number("memory", HIDDEN_MEMORY));
     mark_inactive(call);
     call
 }

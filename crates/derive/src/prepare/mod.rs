@@ -23,8 +23,9 @@ mod simd;
 pub mod windows;
 
 pub use failures::guard_sites;
-pub use rustc::refuse_threads;
+pub use loops::hide_trip_counts;
 pub use plain::{new_functions, new_typed_functions};
+pub use rustc::refuse_threads;
 
 use crate::chain::Chains;
 use crate::flow::Flow;
@@ -144,6 +145,9 @@ pub fn before_enzyme(
     };
     prepared.is_finite_only = numerics::is_finite_only(&flow);
     prepared.needs_strong_zero = numerics::needs_strong_zero(&flow);
+    if prepared.needs_strong_zero {
+        numerics::mark_rules(&flow);
+    }
     if flow.is_untyped() {
         apply_to_rust(&flow, slice, &requests(), strategy, &mut prepared)?;
     } else {
@@ -160,10 +164,18 @@ pub fn before_enzyme(
     Ok(prepared)
 }
 
-fn apply_to_rust(flow: &Flow, slice: &Slice, requests: &[Request], strategy: Strategy, prepared: &mut Prepared) -> Result<(), Refusal> {
+fn apply_to_rust(
+    flow: &Flow,
+    slice: &Slice,
+    requests: &[Request],
+    strategy: Strategy,
+    prepared: &mut Prepared,
+) -> Result<(), Refusal> {
     let (functions, chains) = (flow.summarise_functions(), Chains::of(slice.module));
     let placed = |problems: Vec<(Value, Problem)>| {
-        Refusal::unless_empty(problems.into_iter().map(|(at, problem)| problem.within(chains.to(at))).collect())
+        Refusal::unless_empty(
+            problems.into_iter().map(|(at, problem)| problem.within(chains.to(at))).collect(),
+        )
     };
     placed(separation::bit_tricks(flow, &functions))?;
     if strategy == Strategy::Windows {
@@ -171,6 +183,7 @@ fn apply_to_rust(flow: &Flow, slice: &Slice, requests: &[Request], strategy: Str
             activity::insist_on_tangents(flow);
         }
         prepared.obstacles = windows::apply(flow, &functions, slice, requests);
+        slice.machine.simplify(slice.module, "function(early-cse,loop-mssa(licm))")?;
         prepared.notes.push("kept derivatives in windows".into());
         return Ok(());
     }
@@ -178,6 +191,7 @@ fn apply_to_rust(flow: &Flow, slice: &Slice, requests: &[Request], strategy: Str
     if let Err(at) = separation::type_accesses(flow, &functions, requests, has_other_way) {
         return placed(vec![(at, bytes::untyped())]);
     }
+    slice.machine.simplify(slice.module, "function(adce)")?;
     apply(&Flow::of(slice.module, requests), slice, requests, prepared);
     if has_other_way { placed(std::mem::take(&mut prepared.obstacles)) } else { Ok(()) }
 }
@@ -224,6 +238,7 @@ pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) ->
     activity::forget(module);
     globals::forget(module);
     failures::allow_failure(module);
+    numerics::strengthen_rules(module);
     if !prepared.is_finite_only {
         numerics::respect_infinities(module);
     }

@@ -1,7 +1,7 @@
 //! Infinities and NaNs: a derivative may assume no more about them than the user's flags do.
 
 use crate::flow::Flow;
-use crate::llvm::{Module, Opcode, Value};
+use crate::llvm::{Module, Opcode, RealPredicate, Value};
 
 /// LLVM's fast-math flags.
 const NO_NANS_OR_INFINITIES: u32 = 0b110;
@@ -55,6 +55,36 @@ pub fn needs_strong_zero(flow: &Flow) -> bool {
     };
     !is_finite_only(flow)
         && (arithmetic(flow).any(has_wild_slope) || flow.instructions().into_iter().any(chooses))
+}
+
+/// Enzyme's strong zero covers arithmetic, but not its rules for functions. What those rules make
+/// has the call's source location, so a column that no source has will find it.
+const RULE_COLUMN: u32 = 0xFFFF;
+
+pub fn mark_rules(flow: &Flow) {
+    arithmetic(flow).filter(|call| call.is_call()).for_each(|call| call.set_column(RULE_COLUMN));
+}
+
+pub fn strengthen_rules(module: Module) {
+    for step in module.instructions().into_iter().filter(|step| step.column() == Some(RULE_COLUMN))
+    {
+        step.set_column(0);
+        let factors = match step.opcode() {
+            Some(Opcode::LLVMFMul) => step.operands(),
+            Some(Opcode::LLVMFDiv) => vec![step.operand(0)],
+            _ => continue,
+        };
+        if !step.operands().into_iter().any(Value::is_constant) {
+            let zero = Value::zero(step.ty());
+            step.wrap_result(|builder| {
+                let is_zero =
+                    |factor| builder.compare_numbers(RealPredicate::LLVMRealOEQ, factor, zero);
+                factors
+                    .into_iter()
+                    .fold(step, |product, factor| builder.select(is_zero(factor), zero, product))
+            });
+        }
+    }
 }
 
 /// Enzyme marks all its arithmetic as fast. Reordering sums is harmless; the rest is not.

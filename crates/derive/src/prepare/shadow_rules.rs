@@ -31,17 +31,15 @@ const FINISHED_STATE: &str = "enzyme.finished.state";
 /// LLVM's encoding of `memory(argmem: readwrite, inaccessiblemem: readwrite)`.
 const ARGUMENTS_AND_HIDDEN: u64 = 0b1111;
 
-pub fn call(
-    builder: &Builder,
-    name: &str,
-    result: Type,
-    arguments: &[Value],
-) -> Value {
+pub fn call(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
     let call = builder.call_named(name, result, arguments);
     let function = call.called_value();
     function.add_attribute(
         Place::Function,
-        Attribute::with_number("memory", if [ADOPT, WINDOW].contains(&name) { 0 } else { ARGUMENTS_AND_HIDDEN }),
+        Attribute::with_number(
+            "memory",
+            if [ADOPT, WINDOW].contains(&name) { 0 } else { ARGUMENTS_AND_HIDDEN },
+        ),
     );
     function.add_flag("nofree");
     if name == ALLOCATE {
@@ -66,15 +64,14 @@ fn state(module: Module) -> Value {
 
 /// The state of each level that has been differentiated.
 pub fn states(module: Module) -> Vec<Value> {
-    module.variables().into_iter().filter(|variable| variable.name().starts_with(FINISHED_STATE)).collect()
+    module
+        .variables()
+        .into_iter()
+        .filter(|variable| variable.name().starts_with(FINISHED_STATE))
+        .collect()
 }
 
-pub fn call_support(
-    builder: &Builder,
-    name: &str,
-    result: Type,
-    arguments: &[Value],
-) -> Value {
+pub fn call_support(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
     runtime::call(builder, name, result, &[&[state(builder.module())], arguments].concat())
 }
 
@@ -99,7 +96,8 @@ fn shadow_side(call: &ShadowCall) -> Option<Value> {
         ALLOCATE => {
             let shadow = call_allocator(builder, arguments, Type::pointer());
             let may_grow = original.has_flag(super::heap::MAY_GROW);
-            let bytes = if may_grow { super::heap::usable_bytes(builder, shadow) } else { arguments[4] };
+            let bytes =
+                if may_grow { super::heap::usable_bytes(builder, shadow) } else { arguments[4] };
             builder.fill_with_zeros(shadow, bytes);
             shadow
         }
@@ -138,7 +136,20 @@ fn shadow_side(call: &ShadowCall) -> Option<Value> {
 
 fn has_shadow_side(function: Value) -> bool {
     let name = function.name();
-    [ADOPT, ALLOCATE, RELEASE, MIRROR, MIRROR_ZEROS, REFLECT, TRANSFER, WINDOW, MOVE, MOVE_BACK, FORGET].contains(&name.as_str())
+    [
+        ADOPT,
+        ALLOCATE,
+        RELEASE,
+        MIRROR,
+        MIRROR_ZEROS,
+        REFLECT,
+        TRANSFER,
+        WINDOW,
+        MOVE,
+        MOVE_BACK,
+        FORGET,
+    ]
+    .contains(&name.as_str())
         || (function.is_declaration() && externals::kind(function) == Kind::Relinks)
 }
 

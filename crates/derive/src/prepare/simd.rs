@@ -1,7 +1,7 @@
 //! Hand-written SIMD code, such as Eigen's, states arithmetic in ways that Enzyme has no rules
 //! for: x86 intrinsics, inline assembly, and integer operations on the bits of numbers.
 
-use crate::llvm::{Builder, Module, Opcode, Type, Value};
+use crate::llvm::{Builder, Module, Opcode, RealPredicate, Type, Value};
 
 /// Says whether it changed anything.
 pub fn make_portable(module: Module) -> bool {
@@ -133,8 +133,8 @@ fn intrinsic(call: Value, name: &str, builder: &Builder) -> Option<Value> {
                 [Opcode::LLVMFSub, Opcode::LLVMFAdd].map(|opcode| builder.arithmetic(opcode, a, b));
             builder.shuffle(difference, sum, &lanes((0..count).map(|lane| lane + lane % 2 * count)))
         }
-        "min" => builder.select(builder.is_less(a, b), a, b),
-        "max" => builder.select(builder.is_less(b, a), a, b),
+        "min" => builder.select(builder.compare_numbers(RealPredicate::LLVMRealOLT, a, b), a, b),
+        "max" => builder.select(builder.compare_numbers(RealPredicate::LLVMRealOLT, b, a), a, b),
         _ => return None,
     })
 }

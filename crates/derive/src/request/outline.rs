@@ -97,9 +97,18 @@ fn outline_rust(unit: Unit, is_native: bool) -> Result<Outlined, Refusal> {
     let mut sites = Vec::new();
     for call in rust::requests(module) {
         let boundary = rust::Boundary::note(call)?;
-        sites.push(Site { is_forward: !boundary.is_reverse, title: boundary.name, ..make_site(unit, call, None) });
+        sites.push(Site {
+            is_forward: !boundary.is_reverse,
+            title: boundary.name,
+            requested_in: Vec::new(),
+            ..make_site(unit, call, None)
+        });
     }
-    Ok(Outlined { bitcode: if is_native { Vec::new() } else { module.write() }, sites, helpers: Vec::new() })
+    Ok(Outlined {
+        bitcode: if is_native { Vec::new() } else { module.write() },
+        sites,
+        helpers: Vec::new(),
+    })
 }
 
 fn make_site(unit: Unit, call: Value, instrumentation: Option<Replay>) -> Site {
@@ -126,7 +135,9 @@ fn make_site(unit: Unit, call: Value, instrumentation: Option<Replay>) -> Site {
         } else if is_code(argument) {
             functions.push(unit.symbol(argument));
             passed[index] = declare(argument);
-        } else if argument.as_integer().is_some() && (is_setting || request.is_none_or(|request| request.mode == names::Mode::Rust)) {
+        } else if argument.as_integer().is_some()
+            && (is_setting || request.is_none_or(|request| request.mode == names::Mode::Rust))
+        {
             passed[index] = argument;
         }
     }
@@ -149,7 +160,9 @@ fn make_site(unit: Unit, call: Value, instrumentation: Option<Replay>) -> Site {
     call.redirect(target, &kept.collect::<Vec<_>>());
     Site {
         symbol,
-        title: functions.first().map_or("a function chosen at run time".into(), |symbol| names::readable(symbol)),
+        title: functions
+            .first()
+            .map_or("a function chosen at run time".into(), |symbol| names::readable(symbol)),
         home: home.name(),
         function: functions.into_iter().next(),
         is_forward: request.is_some_and(|request| request.mode == names::Mode::Forward),

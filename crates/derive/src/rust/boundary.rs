@@ -6,8 +6,8 @@ use super::describe::Describer;
 use super::shapes::{Form, Holder, ShapeId, Shapes};
 use super::walk::{Walk, Walker};
 use crate::llvm::{Attribute, Builder, DebugType, Module, Place, Type, Value};
-use crate::names::Mode;
-use crate::problem::{Frame, Problem};
+use crate::names::{Mode, readable};
+use crate::problem::{Frame, Problem, Refusal};
 use crate::request::{Request, marker_argument};
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,8 @@ pub struct Boundary {
     pub is_output_active: bool,
     /// Whether the derivative is an `unsafe fn`.
     pub is_trusted: bool,
+    /// Why these types cannot cross. It waits for the slice, which knows the place to blame.
+    misfit: Option<Problem>,
 }
 
 /// The calls that are still as the crate makes them.
@@ -55,7 +57,9 @@ impl Boundary {
     }
 
     pub fn pass_on(from: Value, to: Value) {
-        from.attribute(Place::Function, ATTRIBUTE).into_iter().for_each(|found| to.add_attribute(Place::Function, found));
+        from.attribute(Place::Function, ATTRIBUTE)
+            .into_iter()
+            .for_each(|found| to.add_attribute(Place::Function, found));
     }
 
     /// Reads the types around a call, and keeps them on it for when the debug information is gone.
@@ -63,17 +67,23 @@ impl Boundary {
         if let Some(noted) = Self::of(call) {
             return Ok(noted);
         }
-        let constant = |index| call.arguments().get(index).and_then(|value: &Value| value.as_integer());
-        let (&[closure, inputs, output], Some(width), Some(flags)) = (&call.function().type_parameters()[..], constant(7), constant(8)) else {
-            let problem = Problem::new("a request was compiled without the debug information that gives its types");
+        let constant =
+            |index| call.arguments().get(index).and_then(|value: &Value| value.as_integer());
+        let (&[closure, inputs, output], Some(width), Some(flags)) =
+            (&call.function().type_parameters()[..], constant(7), constant(8))
+        else {
+            let problem = Problem::new(
+                "a request was compiled without the debug information that gives its types",
+            );
             return Err(problem.help("build every crate with `cargo enzyme`"));
         };
-        let name = closure.path().rsplit_once("::").unwrap_or_default().0.to_owned();
+        let name = closure.path().split("::{closure").next().unwrap_or_default().to_owned();
         let (mut describer, types) = (Describer::default(), list(inputs));
-        let [closure, inputs, output_shape] = [closure, inputs, output].map(|ty| describer.describe(ty));
+        let [closure, inputs, output_shape] =
+            [closure, inputs, output].map(|ty| describer.describe(ty));
         let fields = types.iter().map(|&(offset, ty)| (offset, describer.describe(ty))).collect();
         describer.shapes.0[inputs].form = Form::Struct(fields);
-        let boundary = Self {
+        let mut boundary = Self {
             name,
             shapes: describer.shapes,
             inputs,
@@ -83,11 +93,14 @@ impl Boundary {
             is_reverse: flags & REVERSE != 0,
             is_output_active: flags & ACTIVE_OUTPUT != 0,
             is_trusted: flags & TRUSTED != 0,
+            misfit: None,
         };
-        let mut misfits = types.iter().zip(boundary.arguments()).map(|(&(_, ty), (_, shape))| boundary.input_misfit(ty, shape));
-        if let Some(problem) = misfits.find_map(|misfit| misfit).or_else(|| boundary.output_misfit(output)) {
-            return Err(problem.within(vec![Frame { symbol: boundary.name, position: closure_position(call) }]));
-        }
+        let mut misfits = types
+            .iter()
+            .zip(boundary.arguments())
+            .map(|(&(_, ty), (_, shape))| boundary.input_misfit(ty, shape));
+        boundary.misfit =
+            misfits.find_map(|misfit| misfit).or_else(|| boundary.output_misfit(output));
         let text = serde_json::to_string(&boundary).unwrap_or_default();
         call.add_attribute(Place::Function, Attribute::with_text(ATTRIBUTE, &text));
         Ok(boundary)
@@ -102,22 +115,51 @@ impl Boundary {
         let shapes = &self.shapes;
         if ty.name().starts_with("ByValue<") {
             let name = ty.members().first()?.ty.path();
-            let problem = Problem::new(format!("an `Active` argument must be plain numbers, but `{name}` is not"));
-            return (!shapes.is_plain_numbers(shape)).then(|| problem.help("pass a reference to it as `Duplicated`"));
+            let problem = Problem::new(format!(
+                "an `Active` argument must be plain numbers, but `{name}` is not"
+            ));
+            return (!shapes.is_plain_numbers(shape))
+                .then(|| problem.help("pass a reference to it as `Duplicated`"));
         }
         let (name, with_numbers) = (ty.path(), |holder| {
-            move |form: &Form| form.block().is_some_and(|block| block.holder == holder && shapes.has_numbers(block.element))
+            move |form: &Form| {
+                form.block().is_some_and(|block| {
+                    block.holder == holder && shapes.has_numbers(block.element)
+                })
+            }
         });
         let unchecked = "keep the numbers in slices, arrays, Vecs, Boxes, structs and enums; \
             or make the function an `unsafe fn`, and give it shadows of the right shape";
         let behind = shapes[shape].form.block().map_or(shape, |block| block.element);
-        let owned = shapes.inline(shape).filter_map(Form::block).filter(|block| block.holder == Holder::Owner);
+        let owned = shapes
+            .inline(shape)
+            .filter_map(Form::block)
+            .filter(|block| block.holder == Holder::Owner);
         if let Some(part) = shapes.opaque_numbers(shape).filter(|_| !self.is_trusted) {
-            Some(Problem::new(format!("cannot check that a shadow has the shape of a `{name}`, because of its `{part}`")).help(unchecked))
-        } else if self.is_reverse && shapes.reachable(behind).any(with_numbers(Holder::Shared)) && !self.is_trusted {
-            Some(Problem::new(format!("a gradient cannot be written through the shared references in a `{name}`")).help("own the numbers, or borrow them with `&mut`"))
-        } else if owned.into_iter().any(|block| shapes.reachable(block.element).any(with_numbers(Holder::Mutable))) {
-            Some(Problem::new(format!("a `{name}` is consumed, so tangents cannot be written to what it borrows")).help("pass a reference to it"))
+            Some(
+                Problem::new(format!("cannot check that a shadow has the shape of a `{part}`"))
+                    .help(unchecked),
+            )
+        } else if self.is_reverse
+            && shapes.reachable(behind).any(with_numbers(Holder::Shared))
+            && !self.is_trusted
+        {
+            Some(
+                Problem::new(format!(
+                    "a gradient cannot be written through the shared references in a `{name}`"
+                ))
+                .help("own the numbers, or borrow them with `&mut`"),
+            )
+        } else if owned
+            .into_iter()
+            .any(|block| shapes.reachable(block.element).any(with_numbers(Holder::Mutable)))
+        {
+            Some(
+                Problem::new(format!(
+                    "a `{name}` is consumed, so tangents cannot be written to what it borrows"
+                ))
+                .help("pass a reference to it"),
+            )
         } else {
             None
         }
@@ -125,16 +167,23 @@ impl Boundary {
 
     fn output_misfit(&self, ty: DebugType) -> Option<Problem> {
         let (needs, fits) = match self.is_reverse {
-            true => ("an `Active` result must be plain numbers", self.shapes.is_plain_numbers(self.output)),
-            false => ("a `Dual` result must own its numbers", self.shapes.owns_everything(self.output)),
+            true => (
+                "an `Active` result must be plain numbers",
+                self.shapes.is_plain_numbers(self.output),
+            ),
+            false => {
+                ("a `Dual` result must own its numbers", self.shapes.owns_everything(self.output))
+            }
         };
         let problem = Problem::new(format!("{needs}, but it is a `{}`", ty.path()));
-        (self.is_output_active && !fits).then(|| problem.help("write it to a `&mut` parameter that has a shadow"))
+        (self.is_output_active && !fits)
+            .then(|| problem.help("write it to a `&mut` parameter that has a shadow"))
     }
 
     /// A result that nobody wants the derivative of still gets a shadow, if that costs nothing.
     pub fn has_output_shadow(&self) -> bool {
-        self.shapes.has_numbers(self.output) && (self.is_output_active || !self.shapes.inline(self.output).any(Form::is_indirect))
+        self.shapes.has_numbers(self.output)
+            && (self.is_output_active || !self.shapes.inline(self.output).any(Form::is_indirect))
     }
 }
 
@@ -148,12 +197,23 @@ fn list(mut pairs: DebugType) -> Vec<(u64, DebugType)> {
     elements
 }
 
-/// Types have no place in the source, but the closure's code has the attribute's.
-fn closure_position(request: Value) -> Option<String> {
-    let shim = request.operand(0);
-    shim.materialize().ok()?;
-    let frames = shim.instructions().into_iter().flat_map(crate::chain::frames);
-    frames.filter_map(|frame| frame.position).find(|position| !position.contains("request.rs") && !position.starts_with("/rustc/"))
+/// Refuses the requests whose types cannot cross. The closure's code is at the attribute.
+pub fn check_types(module: Module) -> Result<(), Refusal> {
+    let problem = |request: Request| {
+        let Boundary { misfit: Some(misfit), name, .. } = Boundary::of(request.call)? else {
+            return None;
+        };
+        let called = request.function()?.calls().into_iter().filter_map(Value::callee);
+        let code = request.function().into_iter().chain(called).flat_map(Value::instructions);
+        let closure = code
+            .flat_map(crate::chain::frames)
+            .find(|frame| readable(&frame.symbol).starts_with(&name));
+        Some(misfit.within(vec![Frame {
+            symbol: name,
+            position: closure.and_then(|frame| frame.position),
+        }]))
+    };
+    Refusal::unless_empty(Request::all(module).into_iter().filter_map(problem).collect())
 }
 
 /// Replaces each request with checks of its shadows, and then a request of Enzyme's own.
@@ -161,10 +221,14 @@ pub fn lower_requests(module: Module) -> Result<(), Problem> {
     for call in requests(module) {
         let (boundary, shim) = (Boundary::note(call)?, call.operand(0));
         let checked = module.add("enzyme.request", Type::void().function(&[Type::pointer(); 6]));
-        let [closure, inputs, shadows, output, output_shadows, fault] = std::array::from_fn(|index| checked.parameters()[index]);
-        let (builder, mut walker) = (Builder::at_end(checked.add_block()), Walker::new(module, &boundary, String::new()));
+        let [closure, inputs, shadows, output, output_shadows, fault] =
+            std::array::from_fn(|index| checked.parameters()[index]);
+        let (builder, mut walker) =
+            (Builder::at_end(checked.add_block()), Walker::new(module, &boundary, String::new()));
         let lanes = |start: Value, shape: ShapeId| -> Vec<_> {
-            (0..boundary.width as u64).map(|lane| builder.offset(start, lane * boundary.shapes[shape].bytes)).collect()
+            (0..boundary.width as u64)
+                .map(|lane| builder.offset(start, lane * boundary.shapes[shape].bytes))
+                .collect()
         };
         let shadows = lanes(shadows, boundary.inputs);
         for &shadow in &shadows {
@@ -176,21 +240,32 @@ pub fn lower_requests(module: Module) -> Result<(), Problem> {
         if boundary.width > 1 {
             arguments.extend([marker("width"), Value::integer(32, boundary.width as u64)]);
         }
-        arguments.extend([marker("const"), closure, marker("dup"), inputs].into_iter().chain(shadows));
+        arguments
+            .extend([marker("const"), closure, marker("dup"), inputs].into_iter().chain(shadows));
         if boundary.has_output_shadow() {
-            arguments.extend([marker("dup"), output].into_iter().chain(lanes(output_shadows, boundary.output)));
+            arguments.extend(
+                [marker("dup"), output].into_iter().chain(lanes(output_shadows, boundary.output)),
+            );
         } else {
             arguments.extend([marker("const"), output]);
         }
         arguments.extend([marker("const"), fault]);
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
         let name = if boundary.is_reverse { "__enzyme_autodiff" } else { "__enzyme_fwddiff" };
-        Boundary::pass_on(call, builder.call(module.add(name, Type::void().function(&types)), &arguments));
+        Boundary::pass_on(
+            call,
+            builder.call(module.add(name, Type::void().function(&types)), &arguments),
+        );
         builder.ret_zero(Type::void());
 
-        let passed: Vec<_> = call.arguments()[1..7].iter().map(|&argument| (argument, None)).collect();
+        let passed: Vec<_> =
+            call.arguments()[1..7].iter().map(|&argument| (argument, None)).collect();
         // All that the function has besides is a directive for the assembler.
-        call.function().calls().into_iter().filter(|other| other.called_value().assembly().is_some()).for_each(Value::remove_call);
+        call.function()
+            .calls()
+            .into_iter()
+            .filter(|other| other.called_value().assembly().is_some())
+            .for_each(Value::remove_call);
         call.redirect(checked, &passed).inline();
         checked.erase();
     }

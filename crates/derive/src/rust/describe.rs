@@ -5,7 +5,8 @@ use crate::llvm::{DebugKind, DebugType};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Users know these crates' types by their outermost names.
-const LIBRARIES: [&str; 6] = ["std::", "core::", "alloc::", "hashbrown::", "nalgebra::", "ndarray::"];
+const LIBRARIES: [&str; 6] =
+    ["std::", "core::", "alloc::", "hashbrown::", "nalgebra::", "ndarray::"];
 
 #[derive(Default)]
 pub struct Describer {
@@ -17,8 +18,13 @@ pub struct Describer {
 fn mentions_numbers(ty: DebugType, seen: &mut FxHashSet<DebugType>) -> bool {
     let name = ty.name();
     let parts = ty.members().into_iter().map(|member| member.ty);
-    let mut inner = parts.chain(ty.base()).chain(ty.type_parameters()).chain(ty.variants().into_iter().map(|(_, variant)| variant));
-    is_float(&name) || name.trim_start_matches('(').starts_with("dyn ") || name == "c_void"
+    let mut inner = parts
+        .chain(ty.base())
+        .chain(ty.type_parameters())
+        .chain(ty.variants().into_iter().map(|(_, variant)| variant));
+    is_float(&name)
+        || name.trim_start_matches('(').starts_with("dyn ")
+        || name == "c_void"
         || inner.any(|part| seen.insert(part) && mentions_numbers(part, seen))
 }
 
@@ -27,14 +33,22 @@ fn is_float(name: &str) -> bool {
 }
 
 fn opaque(ty: DebugType) -> Form {
-    Form::Opaque { name: ty.path(), may_have_numbers: mentions_numbers(ty, &mut FxHashSet::default()) }
+    Form::Opaque {
+        name: ty.path(),
+        may_have_numbers: mentions_numbers(ty, &mut FxHashSet::default()),
+    }
 }
 
 /// The offset and type of the first field of this name, at any depth.
 fn field(ty: DebugType, name: &str) -> Option<(u64, DebugType)> {
     let members = ty.members();
-    let own = members.iter().find(|member| member.name == name).map(|member| (member.offset, member.ty));
-    own.or_else(|| members.iter().find_map(|member| field(member.ty, name).map(|(offset, ty)| (member.offset + offset, ty))))
+    let own =
+        members.iter().find(|member| member.name == name).map(|member| (member.offset, member.ty));
+    own.or_else(|| {
+        members.iter().find_map(|member| {
+            field(member.ty, name).map(|(offset, ty)| (member.offset + offset, ty))
+        })
+    })
 }
 
 fn holder(name: &str) -> Option<Holder> {
@@ -54,13 +68,24 @@ impl Describer {
         }
         let id = self.shapes.0.len();
         self.known.insert(ty, id);
-        self.shapes.0.push(Shape { bytes: ty.bytes(), alignment: ty.alignment(), form: Form::Struct(Vec::new()) });
+        self.shapes.0.push(Shape {
+            bytes: ty.bytes(),
+            alignment: ty.alignment(),
+            form: Form::Struct(Vec::new()),
+        });
         self.shapes.0[id].form = self.form(ty).unwrap_or_else(|| opaque(ty));
         id
     }
 
     fn block(&mut self, holder: Holder, element: DebugType, pointer: u64) -> Block {
-        Block { holder, element: self.describe(element), pointer, length: None, capacity: None, cursor: None }
+        Block {
+            holder,
+            element: self.describe(element),
+            pointer,
+            length: None,
+            capacity: None,
+            cursor: None,
+        }
     }
 
     fn form(&mut self, ty: DebugType) -> Option<Form> {
@@ -76,7 +101,10 @@ impl Describer {
             },
             DebugKind::Array => {
                 let element = ty.base()?;
-                Form::Array(self.describe(element), ty.bytes().checked_div(element.bytes()).unwrap_or(0))
+                Form::Array(
+                    self.describe(element),
+                    ty.bytes().checked_div(element.bytes()).unwrap_or(0),
+                )
             }
             DebugKind::Struct => self.structure(ty, &name)?,
             DebugKind::Other => return None,
@@ -89,7 +117,12 @@ impl Describer {
         if let Some(holder) = holder(name) {
             let (pointer, data) = field(ty, "data_ptr")?;
             // The slice may be only the end of a struct, which then has a name of its own.
-            let is_slice = ["[", "str"].iter().any(|start| name.trim_start_matches("alloc::boxed::Box<").trim_start_matches("&mut ").trim_start_matches('&').starts_with(start));
+            let is_slice = ["[", "str"].iter().any(|start| {
+                name.trim_start_matches("alloc::boxed::Box<")
+                    .trim_start_matches("&mut ")
+                    .trim_start_matches('&')
+                    .starts_with(start)
+            });
             let block = self.block(holder, data.base().filter(|_| is_slice)?, pointer);
             return Some(Form::Block(Block { length: Some(field(ty, "length")?.0), ..block }));
         }
@@ -105,24 +138,40 @@ impl Describer {
         if is("core::cell::UnsafeCell") {
             return Some(Form::Cell(self.describe(ty.members().first()?.ty)));
         }
-        if path.starts_with("core::num::") && ty.members().len() == 1 && name.starts_with("NonZero") {
+        if path.starts_with("core::num::") && ty.members().len() == 1 && name.starts_with("NonZero")
+        {
             return Some(Form::Plain { may_be_zero: false });
         }
         if let Some(tag) = ty.discriminant() {
-            let variants = ty.variants().into_iter().map(|(value, variant)| (value, self.describe(variant)));
-            return Some(Form::Enum { tag: tag.offset, tag_bytes: tag.ty.bytes().min(8), variants: variants.collect() });
+            let variants =
+                ty.variants().into_iter().map(|(value, variant)| (value, self.describe(variant)));
+            return Some(Form::Enum {
+                tag: tag.offset,
+                tag_bytes: tag.ty.bytes().min(8),
+                variants: variants.collect(),
+            });
         }
         let only_variant = ty.variants().into_iter().map(|(_, variant)| (0, variant));
-        let members: Vec<_> = ty.members().into_iter().map(|member| (member.offset, member.ty)).chain(only_variant).collect();
-        let fields: Vec<_> = members.iter().map(|&(offset, member)| (offset, self.describe(member))).collect();
+        let members: Vec<_> = ty
+            .members()
+            .into_iter()
+            .map(|member| (member.offset, member.ty))
+            .chain(only_variant)
+            .collect();
+        let fields: Vec<_> =
+            members.iter().map(|&(offset, member)| (offset, self.describe(member))).collect();
         let has_opaque = |test: fn(bool) -> bool| {
             let mut inline = fields.iter().flat_map(|&(_, field)| self.shapes.inline(field));
             inline.any(|form| matches!(form, Form::Opaque { may_have_numbers, .. } if test(*may_have_numbers)))
         };
         // A container keeps a pointer to bytes, and the type of its elements in a marker.
-        let has_marker = members.iter().any(|&(_, member)| member.name().starts_with("PhantomData<") && mentions_numbers(member, &mut FxHashSet::default()));
+        let has_marker = members.iter().any(|&(_, member)| {
+            member.name().starts_with("PhantomData<")
+                && mentions_numbers(member, &mut FxHashSet::default())
+        });
         let is_library = LIBRARIES.iter().any(|library| path.starts_with(library));
-        let is_opaque = (has_marker && has_opaque(|_| true)) || (is_library && has_opaque(|numbers| numbers));
+        let is_opaque =
+            (has_marker && has_opaque(|_| true)) || (is_library && has_opaque(|numbers| numbers));
         (!is_opaque).then_some(Form::Struct(fields))
     }
 
@@ -135,7 +184,8 @@ impl Describer {
 
     /// An owned array is a vector, a pointer into it, and dimensions and strides.
     fn strided_array(&mut self, ty: DebugType) -> Option<Form> {
-        let (start, data) = field(ty, "data").filter(|(_, data)| data.name().starts_with("OwnedRepr<"))?;
+        let (start, data) =
+            field(ty, "data").filter(|(_, data)| data.name().starts_with("OwnedRepr<"))?;
         let (outer, parts) = field(ty, "parts").unwrap_or((0, ty));
         let part = |name| field(parts, name).map(|(offset, ty)| (outer + offset, ty));
         let block = Block { cursor: Some(part("ptr")?.0), ..self.vector(data, start, "capacity")? };

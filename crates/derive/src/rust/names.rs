@@ -3,8 +3,19 @@
 use crate::flow::externals::Kind;
 use crate::names::unqualified;
 
-/// Paths, after any `<`, of the functions that format, print, panic or read a clock.
-const OUTPUT: [&str; 7] = ["core::fmt::", "alloc::fmt::", "std::io::", "core::panicking::", "std::panicking::", "std::time::", "log::"];
+/// Paths, after any `<`, of the functions that format, print, panic, wait or read a clock.
+const OUTPUT: [&str; 10] = [
+    "core::fmt::",
+    "alloc::fmt::",
+    "core::panicking::",
+    "log::__private_api::",
+    "std::io::",
+    "std::panicking::",
+    "std::time::",
+    "std::sys::thread_local::destructors::",
+    "std::sys::sync::mutex::",
+    "std::sys::sync::rwlock::",
+];
 
 /// Work that is given to another thread would run there without its derivative.
 const THREADING: [&str; 6] = [
@@ -29,7 +40,8 @@ pub const DEALLOCATE: &str = "14___rust_dealloc";
 pub fn is_rust(symbol: &str) -> bool {
     let symbol = unqualified(symbol);
     let has_hash = symbol.rsplit_once("17h").is_some_and(|(_, hash)| hash.get(16..17) == Some("E"));
-    (symbol.starts_with("_R") || (symbol.starts_with("_ZN") && has_hash)) && rustc_demangle::try_demangle(symbol).is_ok()
+    (symbol.starts_with("_R") || (symbol.starts_with("_ZN") && has_hash))
+        && rustc_demangle::try_demangle(symbol).is_ok()
 }
 
 pub fn path(symbol: &str) -> Option<String> {
@@ -37,7 +49,9 @@ pub fn path(symbol: &str) -> Option<String> {
 }
 
 pub fn is_in(symbol: &str, modules: &[&str]) -> bool {
-    path(symbol).is_some_and(|path| modules.iter().any(|module| path.trim_start_matches('<').starts_with(module)))
+    path(symbol).is_some_and(|path| {
+        modules.iter().any(|module| path.trim_start_matches('<').starts_with(module))
+    })
 }
 
 pub fn makes_request(symbol: &str) -> bool {
@@ -46,11 +60,15 @@ pub fn makes_request(symbol: &str) -> bool {
 
 /// Whether a function is only the way from a request to the user's code.
 pub fn is_plumbing(symbol: &str) -> bool {
-    is_in(symbol, &["enzyme_autodiff::request::", "core::ops::function::"])
+    symbol.starts_with("enzyme.entry")
+        || is_in(symbol, &["enzyme_autodiff::", "core::ops::function::"])
 }
 
 pub fn is_output(symbol: &str) -> bool {
-    is_in(symbol, &OUTPUT) || path(symbol).is_some_and(|path| path.starts_with('<') && path.ends_with(">::fmt") && path.contains(" as core::fmt::"))
+    is_in(symbol, &OUTPUT)
+        || path(symbol).is_some_and(|path| {
+            path.starts_with('<') && path.ends_with(">::fmt") && path.contains(" as core::fmt::")
+        })
 }
 
 /// The name in `rules.c` for a function whose own code is tuned beyond any use to a derivative.

@@ -20,18 +20,27 @@ pub struct Shape {
 pub enum Form {
     Float,
     /// Bytes that mean nothing to a derivative.
-    Plain { may_be_zero: bool },
+    Plain {
+        may_be_zero: bool,
+    },
     /// The dimensions of a matrix, in bytes that a shadow must repeat.
     Dimensions,
     Struct(Vec<(u64, ShapeId)>),
     Array(ShapeId, u64),
     /// Each variant has its tag's value, but for one that has all the others.
-    Enum { tag: u64, tag_bytes: u64, variants: Vec<(Option<i64>, ShapeId)> },
+    Enum {
+        tag: u64,
+        tag_bytes: u64,
+        variants: Vec<(Option<i64>, ShapeId)>,
+    },
     /// May be written through a shared reference.
     Cell(ShapeId),
     Block(Block),
     /// What is behind this cannot be followed.
-    Opaque { name: String, may_have_numbers: bool },
+    Opaque {
+        name: String,
+        may_have_numbers: bool,
+    },
 }
 
 /// A pointer to one element or many. The numbers are the offsets of its fields.
@@ -67,7 +76,9 @@ impl Form {
         match self {
             Self::Struct(fields) => fields.clone(),
             Self::Array(inner, _) | Self::Cell(inner) => vec![(0, *inner)],
-            Self::Enum { variants, .. } => variants.iter().map(|&(_, variant)| (0, variant)).collect(),
+            Self::Enum { variants, .. } => {
+                variants.iter().map(|&(_, variant)| (0, variant)).collect()
+            }
             _ => Vec::new(),
         }
     }
@@ -108,11 +119,14 @@ impl Shapes {
     }
 
     pub fn float_sizes(&self, id: ShapeId) -> impl Iterator<Item = u64> {
-        self.search(id, true).filter(|shape| matches!(shape.form, Form::Float)).map(|shape| shape.bytes)
+        self.search(id, true)
+            .filter(|shape| matches!(shape.form, Form::Float))
+            .map(|shape| shape.bytes)
     }
 
     pub fn has_numbers(&self, id: ShapeId) -> bool {
-        self.reachable(id).any(|form| matches!(form, Form::Float | Form::Opaque { may_have_numbers: true, .. }))
+        self.reachable(id)
+            .any(|form| matches!(form, Form::Float | Form::Opaque { may_have_numbers: true, .. }))
     }
 
     /// The name of a part with numbers that cannot be followed.
@@ -126,7 +140,10 @@ impl Shapes {
     /// Whether zero bytes are a value of this type, and that value's bytes are all of it.
     pub fn is_plain_numbers(&self, id: ShapeId) -> bool {
         self.inline(id).all(|form| {
-            matches!(form, Form::Float | Form::Plain { may_be_zero: true } | Form::Struct(_) | Form::Array(..))
+            matches!(
+                form,
+                Form::Float | Form::Plain { may_be_zero: true } | Form::Struct(_) | Form::Array(..)
+            )
         })
     }
 
@@ -141,12 +158,15 @@ impl Shapes {
         let parts = match form {
             Form::Float => return Some(*bytes),
             Form::Array(inner, _) | Form::Cell(inner) => return self.uniform_float(*inner),
-            Form::Struct(fields) => fields.iter().map(|&(_, field)| field).filter(|&field| self[field].bytes > 0),
+            Form::Struct(fields) => {
+                fields.iter().map(|&(_, field)| field).filter(|&field| self[field].bytes > 0)
+            }
             _ => return None,
         };
         let size = self.uniform_float(parts.clone().next()?)?;
         let is_full = parts.clone().map(|part| self[part].bytes).sum::<u64>() == *bytes;
-        (is_full && parts.into_iter().all(|part| self.uniform_float(part) == Some(size))).then_some(size)
+        (is_full && parts.into_iter().all(|part| self.uniform_float(part) == Some(size)))
+            .then_some(size)
     }
 
     /// Each number and pointer in a type's own bytes, with its offset. An array gives those of its
@@ -156,10 +176,20 @@ impl Shapes {
         let leaf = |offset, bytes| vec![Leaf { offset, bytes, shape: id }];
         match form {
             Form::Float | Form::Opaque { .. } => leaf(0, *bytes),
-            Form::Block(block) => [block.pointer].into_iter().chain(block.cursor).flat_map(|at| leaf(at, 8)).collect(),
-            Form::Array(inner, _) => self.leaves(*inner).into_iter().map(|leaf| Leaf { offset: 0, bytes: *bytes, ..leaf }).collect(),
+            Form::Block(block) => {
+                [block.pointer].into_iter().chain(block.cursor).flat_map(|at| leaf(at, 8)).collect()
+            }
+            Form::Array(inner, _) => self
+                .leaves(*inner)
+                .into_iter()
+                .map(|leaf| Leaf { offset: 0, bytes: *bytes, ..leaf })
+                .collect(),
             _ => {
-                let shifted = |(start, part)| self.leaves(part).into_iter().map(move |leaf| Leaf { offset: start + leaf.offset, ..leaf });
+                let shifted = |(start, part)| {
+                    self.leaves(part)
+                        .into_iter()
+                        .map(move |leaf| Leaf { offset: start + leaf.offset, ..leaf })
+                };
                 form.parts().into_iter().flat_map(shifted).collect()
             }
         }

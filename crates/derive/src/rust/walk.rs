@@ -86,7 +86,9 @@ fn has_fault(builder: &Builder, fault: Value) -> Value {
 fn require_equal(builder: &Builder, pair: [Value; 2], kind: Fault, fault: Value) {
     builder.return_if(builder.compare(Predicate::LLVMIntNE, pair[0], pair[1]), || {
         kind.record(builder, fault);
-        for (value, offset) in pair.into_iter().zip([LENGTHS, LENGTHS + 8]).filter(|_| matches!(kind, Fault::Length)) {
+        for (value, offset) in
+            pair.into_iter().zip([LENGTHS, LENGTHS + 8]).filter(|_| matches!(kind, Fault::Length))
+        {
             builder.store(value, builder.offset(fault, offset));
         }
     });
@@ -101,7 +103,8 @@ impl<'a> Walker<'a> {
     pub fn walk_arguments(&mut self, builder: &Builder, walk: Walk, place: Place) {
         for (index, (offset, shape)) in (0..).zip(self.boundary.arguments()) {
             self.walk(builder, walk, shape, shifted(builder, place, word(offset)));
-            builder.return_if(has_fault(builder, place[2]), || Fault::blame(builder, place[2], index));
+            builder
+                .return_if(has_fault(builder, place[2]), || Fault::blame(builder, place[2], index));
         }
     }
 
@@ -115,10 +118,18 @@ impl<'a> Walker<'a> {
         let any = |test: fn(&Form) -> bool| self.shapes.reachable(shape).any(test);
         match walk {
             Walk::Check if matches!(self.shapes[shape].form, Form::Dimensions) => true,
-            Walk::Check => self.shapes.has_numbers(shape) && any(|form| matches!(form, Form::Block(_) | Form::Enum { .. })),
+            Walk::Check => {
+                self.shapes.has_numbers(shape)
+                    && any(|form| matches!(form, Form::Block(_) | Form::Enum { .. }))
+            }
             Walk::Exchange(..) => self.shapes.has_numbers(shape),
             Walk::Seek { .. } => {
-                let is_writable = |form: &Form| matches!(form, Form::Cell(_) | Form::Block(Block { holder: Holder::Mutable, .. }));
+                let is_writable = |form: &Form| {
+                    matches!(
+                        form,
+                        Form::Cell(_) | Form::Block(Block { holder: Holder::Mutable, .. })
+                    )
+                };
                 self.shapes.has_numbers(shape) && any(is_writable)
             }
             Walk::Detach | Walk::Free => any(|form| form.block().is_some()),
@@ -130,30 +141,55 @@ impl<'a> Walker<'a> {
             return;
         }
         let function = self.made.get(&(walk, shape)).copied().unwrap_or_else(|| {
-            let function = self.module.add("enzyme.walk", Type::void().function(&[Type::pointer(); 3]));
+            let function =
+                self.module.add("enzyme.walk", Type::void().function(&[Type::pointer(); 3]));
             function.set_linkage(Linkage::LLVMInternalLinkage);
             self.made.insert((walk, shape), function);
             let builder = Builder::at_end(function.add_block());
-            self.emit(&builder, walk, shape, std::array::from_fn(|index| function.parameters()[index]));
+            self.emit(
+                &builder,
+                walk,
+                shape,
+                std::array::from_fn(|index| function.parameters()[index]),
+            );
             builder.ret_zero(Type::void());
             function
         });
         builder.call(function, &place);
     }
 
-    fn each(&mut self, builder: &Builder, element: ShapeId, count: Value, place: Place, mut visit: impl FnMut(&mut Self, Place)) {
+    fn each(
+        &mut self,
+        builder: &Builder,
+        element: ShapeId,
+        count: Value,
+        place: Place,
+        mut visit: impl FnMut(&mut Self, Place),
+    ) {
         let stride = word(self.shapes[element].bytes);
-        builder.repeat(count, |index| visit(self, shifted(builder, place, builder.arithmetic(Opcode::LLVMMul, index, stride))));
+        builder.repeat(count, |index| {
+            visit(self, shifted(builder, place, builder.arithmetic(Opcode::LLVMMul, index, stride)))
+        });
     }
 
-    fn walk_elements(&mut self, builder: &Builder, walk: Walk, element: ShapeId, count: Value, place: Place) {
+    fn walk_elements(
+        &mut self,
+        builder: &Builder,
+        walk: Walk,
+        element: ShapeId,
+        count: Value,
+        place: Place,
+    ) {
         match (walk, self.shapes.uniform_float(element)) {
             (Walk::Exchange(direction, lane), Some(size)) => {
-                let bytes = builder.arithmetic(Opcode::LLVMMul, count, word(self.shapes[element].bytes));
+                let bytes =
+                    builder.arithmetic(Opcode::LLVMMul, count, word(self.shapes[element].bytes));
                 planes::exchange(builder, direction, lane, size, [place[0], place[1]], bytes);
             }
             _ if !self.has_work(walk, element) => {}
-            _ => self.each(builder, element, count, place, |this, place| this.walk(builder, walk, element, place)),
+            _ => self.each(builder, element, count, place, |this, place| {
+                this.walk(builder, walk, element, place)
+            }),
         }
     }
 
@@ -162,19 +198,37 @@ impl<'a> Walker<'a> {
             (Form::Float, _) => self.walk_elements(builder, walk, shape, word(1), place),
             (Form::Dimensions, _) => {
                 for offset in (0..self.shapes[shape].bytes).step_by(8) {
-                    require_equal(builder, both(builder, place, offset, Type::integer(64)), Fault::Shape, place[2]);
+                    require_equal(
+                        builder,
+                        both(builder, place, offset, Type::integer(64)),
+                        Fault::Shape,
+                        place[2],
+                    );
                 }
             }
-            (&Form::Array(element, count), _) => self.walk_elements(builder, walk, element, word(count), place),
-            (&Form::Cell(inner), Walk::Seek { lane, .. }) => self.export(builder, lane, inner, word(1), place),
+            (&Form::Array(element, count), _) => {
+                self.walk_elements(builder, walk, element, word(count), place)
+            }
+            (&Form::Cell(inner), Walk::Seek { lane, .. }) => {
+                self.export(builder, lane, inner, word(1), place)
+            }
             (Form::Enum { tag, tag_bytes, variants }, _) => {
                 let ty = Type::integer(*tag_bytes as u32 * 8);
                 let default = variants.iter().position(|(value, _)| value.is_none()).unwrap_or(0);
                 let variant_of = |tag| {
-                    let tagged = (0..).zip(variants).filter_map(|(index, (value, _))| Some((index, (*value)?)));
+                    let tagged = (0..)
+                        .zip(variants)
+                        .filter_map(|(index, (value, _))| Some((index, (*value)?)));
                     tagged.fold(word(default as u64), |other, (index, value)| {
-                        let value = Value::integer(*tag_bytes as u32 * 8, value.cast_unsigned() & (u64::MAX >> (64 - 8 * tag_bytes)));
-                        builder.select(builder.compare(Predicate::LLVMIntEQ, tag, value), word(index), other)
+                        let value = Value::integer(
+                            *tag_bytes as u32 * 8,
+                            value.cast_unsigned() & (u64::MAX >> (64 - 8 * tag_bytes)),
+                        );
+                        builder.select(
+                            builder.compare(Predicate::LLVMIntEQ, tag, value),
+                            word(index),
+                            other,
+                        )
                     })
                 };
                 let held = both(builder, place, *tag, ty).map(variant_of);
@@ -183,7 +237,10 @@ impl<'a> Walker<'a> {
                 }
                 for (index, &(_, variant)) in (0..).zip(variants) {
                     if self.has_work(walk, variant) {
-                        builder.only_if(builder.compare(Predicate::LLVMIntEQ, held[1], word(index)), || self.walk(builder, walk, variant, place));
+                        builder.only_if(
+                            builder.compare(Predicate::LLVMIntEQ, held[1], word(index)),
+                            || self.walk(builder, walk, variant, place),
+                        );
                     }
                 }
             }
@@ -199,7 +256,9 @@ impl<'a> Walker<'a> {
     fn emit_block(&mut self, builder: &Builder, walk: Walk, block: Block, place: Place) {
         let (element, fault) = (block.element, place[2]);
         let [primal, shadow] = both(builder, place, block.pointer, Type::pointer());
-        let counts = |field: Option<u64>| field.map_or([word(1); 2], |at| both(builder, place, at, Type::integer(64)));
+        let counts = |field: Option<u64>| {
+            field.map_or([word(1); 2], |at| both(builder, place, at, Type::integer(64)))
+        };
         let (lengths, behind) = (counts(block.length), [primal, shadow, fault]);
         let cursors = block.cursor.map(|at| {
             let [own, shadows] = both(builder, place, at, Type::pointer());
@@ -212,29 +271,57 @@ impl<'a> Walker<'a> {
         match (walk, block.holder) {
             (Walk::Check, _) => {
                 require_equal(builder, lengths, Fault::Length, fault);
-                cursors.into_iter().for_each(|cursors| require_equal(builder, cursors, Fault::Shape, fault));
+                cursors
+                    .into_iter()
+                    .for_each(|cursors| require_equal(builder, cursors, Fault::Shape, fault));
                 self.walk_elements(builder, walk, element, length, behind);
             }
-            (Walk::Seek { lane, is_shared: false }, Holder::Mutable) => self.export(builder, lane, element, length, behind),
+            (Walk::Seek { lane, is_shared: false }, Holder::Mutable) => {
+                self.export(builder, lane, element, length, behind)
+            }
             // The function has consumed this.
             (Walk::Seek { is_shared: false, .. }, Holder::Owner) => {}
             (Walk::Seek { lane, .. } | Walk::Exchange(Direction::Export, lane), Holder::Shared) => {
-                self.walk_elements(builder, Walk::Seek { lane, is_shared: true }, element, length, behind);
+                self.walk_elements(
+                    builder,
+                    Walk::Seek { lane, is_shared: true },
+                    element,
+                    length,
+                    behind,
+                );
             }
-            (Walk::Seek { .. } | Walk::Exchange(..), _) => self.walk_elements(builder, walk, element, length, behind),
+            (Walk::Seek { .. } | Walk::Exchange(..), _) => {
+                self.walk_elements(builder, walk, element, length, behind)
+            }
             (Walk::Free, _) => {
                 self.walk_elements(builder, walk, element, length, [shadow, shadow, fault]);
                 let capacity = counts(block.capacity.or(block.length))[1];
-                builder.only_if(has_bytes(capacity), || _ = self.call_allocator(builder, DEALLOCATE, Type::void(), &[shadow, bytes(capacity), alignment]));
+                builder.only_if(has_bytes(capacity), || {
+                    _ = self.call_allocator(
+                        builder,
+                        DEALLOCATE,
+                        Type::void(),
+                        &[shadow, bytes(capacity), alignment],
+                    )
+                });
             }
             (Walk::Detach, _) => {
-                let set = |offset: Option<u64>, value| offset.map(|at| builder.store(value, builder.offset(place[1], at)));
+                let set = |offset: Option<u64>, value| {
+                    offset.map(|at| builder.store(value, builder.offset(place[1], at)))
+                };
                 set(block.capacity, length);
                 builder.only_if(has_bytes(length), || {
-                    let copy = self.call_allocator(builder, ALLOCATE, Type::pointer(), &[bytes(length), alignment]);
+                    let copy = self.call_allocator(
+                        builder,
+                        ALLOCATE,
+                        Type::pointer(),
+                        &[bytes(length), alignment],
+                    );
                     builder.move_memory(copy, primal, bytes(length));
                     set(Some(block.pointer), copy);
-                    cursors.map(|[distance, _]| set(block.cursor, builder.element(Type::integer(8), copy, distance)));
+                    cursors.map(|[distance, _]| {
+                        set(block.cursor, builder.element(Type::integer(8), copy, distance))
+                    });
                     self.walk_elements(builder, walk, element, length, [primal, copy, fault]);
                 });
             }
@@ -243,8 +330,16 @@ impl<'a> Walker<'a> {
 
     /// Exports elements whose shapes the function may have changed. A tangent is then made anew.
     /// A seed cannot be, since it was given for the old shape.
-    fn export(&mut self, builder: &Builder, lane: usize, element: ShapeId, count: Value, place: Place) {
-        let (fault, can_rebuild) = (place[2], !self.boundary.is_reverse && self.shapes.owns_everything(element));
+    fn export(
+        &mut self,
+        builder: &Builder,
+        lane: usize,
+        element: ShapeId,
+        count: Value,
+        place: Place,
+    ) {
+        let (fault, can_rebuild) =
+            (place[2], !self.boundary.is_reverse && self.shapes.owns_everything(element));
         if self.has_work(Walk::Check, element) {
             self.each(builder, element, count, place, |this, place| {
                 this.walk(builder, Walk::Check, element, place);
@@ -255,14 +350,22 @@ impl<'a> Walker<'a> {
                         this.build(builder, element, place);
                     });
                 } else {
-                    builder.return_if(has_fault(builder, fault), || Fault::Changed.record(builder, fault));
+                    builder.return_if(has_fault(builder, fault), || {
+                        Fault::Changed.record(builder, fault)
+                    });
                 }
             });
         }
         self.walk_elements(builder, Walk::Exchange(Direction::Export, lane), element, count, place);
     }
 
-    fn call_allocator(&self, builder: &Builder, function: &str, result: Type, arguments: &[Value]) -> Value {
+    fn call_allocator(
+        &self,
+        builder: &Builder,
+        function: &str,
+        result: Type,
+        arguments: &[Value],
+    ) -> Value {
         builder.call_named(&names::sibling(&self.allocator, function), result, arguments)
     }
 }

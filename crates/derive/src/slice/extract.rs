@@ -99,7 +99,13 @@ impl<'a> Extraction<'a> {
             let registrations = registrations::of(module);
             self.units.insert(
                 id.clone(),
-                OpenUnit { module, aliases, kept: FxHashSet::default(), registrations, is_rust: matches!(unit.origin, Origin::Rustc { .. }) },
+                OpenUnit {
+                    module,
+                    aliases,
+                    kept: FxHashSet::default(),
+                    registrations,
+                    is_rust: matches!(unit.origin, Origin::Rustc { .. }),
+                },
             );
         }
         Ok(&mut self.units[id])
@@ -132,7 +138,8 @@ impl<'a> Extraction<'a> {
             return Ok(());
         }
         let mut definition = None;
-        let is_left_native = externals::memory_kind(symbol).is_some() || (is_function && self.runs_natively(symbol));
+        let is_left_native =
+            externals::memory_kind(symbol).is_some() || (is_function && self.runs_natively(symbol));
         if let Some((id, name)) = if is_left_native { None } else { self.locate(symbol)? } {
             let unit = self.open(&id)?;
             let name = unit.aliases.get(&name).unwrap_or(&name);
@@ -148,7 +155,11 @@ impl<'a> Extraction<'a> {
                 self.result.copies.insert(symbol.to_owned(), global.name());
                 self.keep(&unit, global);
             }
-            Some((unit, global)) if self.units[&unit].is_rust && !self.is_in_machine_code(symbol, global)? => self.keep(&unit, global),
+            Some((unit, global))
+                if self.units[&unit].is_rust && !self.is_in_machine_code(symbol, global)? =>
+            {
+                self.keep(&unit, global)
+            }
             Some((unit, global)) if global.is_read_only() && global.name() == symbol => {
                 self.shared_constants.push(symbol.to_owned());
                 self.keep(&unit, global);
@@ -165,12 +176,17 @@ impl<'a> Extraction<'a> {
 
     /// Rust's formatting, and what its `std` does with the system, are only called.
     fn runs_natively(&self, symbol: &str) -> bool {
-        let is_in_std = || {
-            rust::names::is_in(symbol, &["std::"])
-                && matches!(self.program.definition(symbol), Definition::Bitcode { unit, .. } if unit.0.starts_with("std_"))
+        let is_native = if rust::names::is_in(symbol, &["std::"]) {
+            // Its generic functions are elsewhere, and may run the user's closures.
+            matches!(self.program.definition(symbol), Definition::Bitcode { unit, .. } if unit.0.starts_with("std_"))
+        } else {
+            rust::names::is_output(symbol) || rust::names::ruled(symbol).is_some()
         };
-        let is_callable = || names::split_qualified(symbol).is_none() && self.program.presence(symbol) == Presence::Certain;
-        rust::names::is_dispensable(symbol) || ((rust::names::is_output(symbol) || rust::names::ruled(symbol).is_some() || is_in_std()) && is_callable())
+        let is_callable = || {
+            names::split_qualified(symbol).is_none()
+                && self.program.presence(symbol) == Presence::Certain
+        };
+        rust::names::is_dispensable(symbol) || (is_native && is_callable())
     }
 
     /// A Rust static is not if nothing writes it, or nothing reads it. A copy is then as good.
@@ -315,7 +331,10 @@ fn is_literal(global: Value) -> bool {
     let is_sanitizer_note =
         || global.linkage() == Linkage::LLVMPrivateLinkage && global.name().starts_with("unnamed.");
     // Rust promises no constant an address, and gives these no symbol.
-    let is_anonymous = || ["anon.", "alloc_", "vtable."].iter().any(|prefix| global.name().starts_with(prefix)) && global.linkage() == Linkage::LLVMPrivateLinkage;
+    let is_anonymous = || {
+        ["anon.", "alloc_", "vtable."].iter().any(|prefix| global.name().starts_with(prefix))
+            && global.linkage() == Linkage::LLVMPrivateLinkage
+    };
     global.is_variable()
         && global.is_local()
         && (!global.has_significant_address() || is_anonymous())

@@ -24,6 +24,11 @@ pub fn check_at_run_time(module: Module, overridable: &IndexSet<String>) {
     let checked = module.add_private("enzyme.checked", Value::integer(8, 0));
     for site in super::sites(module) {
         let count = Value::integer(64, overridable.len() as u64);
-        runtime::call(&Builder::before(site.instructions()[0]), "check_not_overridden", Type::void(), &[table, count, checked]);
+        runtime::call(
+            &Builder::before(site.instructions()[0]),
+            "check_not_overridden",
+            Type::void(),
+            &[table, count, checked],
+        );
     }
 }

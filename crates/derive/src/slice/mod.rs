@@ -104,6 +104,7 @@ impl<'a> Slice<'a> {
                 is_optimised = true;
             }
         }
+        crate::rust::check_types(self.module)?;
         let guarded = dispatch.guard(self)?;
         self.bind_calls(&self.kept);
         for copy in self.kept.values().filter_map(|copy| self.module.global(copy)) {

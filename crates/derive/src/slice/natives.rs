@@ -12,10 +12,14 @@ pub fn gather(slice: &mut Slice) -> Result<Option<Module>> {
     let mut natives: Option<Module> = None;
     loop {
         let modules = [slice.module].into_iter().chain(natives);
-        let wanted = modules.flat_map(Module::functions).filter(|&function| is_native(function) && !function.users().is_empty());
+        let wanted = modules
+            .flat_map(Module::functions)
+            .filter(|&function| is_native(function) && !function.users().is_empty());
         let mut absent: Vec<_> = wanted.map(|function| function.name()).collect();
         absent.retain(|name| {
-            natives.and_then(|module| module.global(name)).is_none_or(|global| global.is_declaration())
+            natives
+                .and_then(|module| module.global(name))
+                .is_none_or(|global| global.is_declaration())
                 && crate::names::is_rust(name)
                 && slice.program.presence(name) == Presence::Absent
         });
@@ -23,8 +27,13 @@ pub fn gather(slice: &mut Slice) -> Result<Option<Module>> {
             return Ok(natives);
         }
         let module = *natives.get_or_insert_with(|| slice.module.sibling());
-        let extracted = Extraction::run(slice.program, &absent, &mut slice.definers)?.link_into(module)?;
-        anyhow::ensure!(absent.iter().all(|name| extracted.copies.contains_key(name)), "cannot find the code of '{}'", crate::names::readable(&absent[0]));
+        let extracted =
+            Extraction::run(slice.program, &absent, &mut slice.definers)?.link_into(module)?;
+        anyhow::ensure!(
+            absent.iter().all(|name| extracted.copies.contains_key(name)),
+            "cannot find the code of '{}'",
+            crate::names::readable(&absent[0])
+        );
         for (name, copy) in &extracted.copies {
             let Some(copy) = module.global(copy) else { continue };
             let native = module.declare(name, copy.value_type());

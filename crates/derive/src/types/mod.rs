@@ -6,6 +6,7 @@
 
 pub mod copies;
 mod evidence;
+pub mod lanes;
 pub mod layout;
 pub mod pieces;
 pub mod tags;

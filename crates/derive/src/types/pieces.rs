@@ -33,25 +33,47 @@ fn part(whole: Type, indices: &[u64], layout: Layout) -> (u64, u64) {
 /// Where each byte of an instruction's result comes from, unless it computes.
 pub fn of(value: Value, layout: Layout) -> Option<Vec<Piece>> {
     use Opcode::*;
-    let (opcode, size) = (value.opcode().filter(|_| value.is_instruction())?, layout.stored_size(value.ty()));
+    let (opcode, size) =
+        (value.opcode().filter(|_| value.is_instruction())?, layout.stored_size(value.ty()));
     let each = |piece: &dyn Fn(u64) -> Piece| Some((0..size).map(piece).collect());
-    let constant = |index: usize| value.operand(index).integer_bytes().first().map(|&low| u64::from(low));
+    let constant =
+        |index: usize| value.operand(index).integer_bytes().first().map(|&low| u64::from(low));
     let shift = |index| constant(index).filter(|bits| bits % 8 == 0).map(|bits| bits / 8);
     let first_size = || layout.stored_size(value.operand(0).ty());
     let is_whole = |ty: Type| ty.scalar().integer_bits().is_none_or(|bits| bits % 8 == 0);
     let is_scalar = value.ty().integer_bits().is_some() && is_whole(value.ty());
-    let (from, fill) = (|byte| Piece::From(0, byte), if matches!(opcode, LLVMSExt | LLVMAShr) { Piece::Other } else { Piece::Zero });
-    let indices = |position| if matches!(opcode, LLVMExtractValue | LLVMInsertValue) { Some(value.indices()) } else { Some(vec![constant(position)?]) };
+    let (from, fill) = (
+        |byte| Piece::From(0, byte),
+        if matches!(opcode, LLVMSExt | LLVMAShr) { Piece::Other } else { Piece::Zero },
+    );
+    let indices = |position| {
+        if matches!(opcode, LLVMExtractValue | LLVMInsertValue) {
+            Some(value.indices())
+        } else {
+            Some(vec![constant(position)?])
+        }
+    };
     match opcode {
-        LLVMBitCast | LLVMPtrToInt | LLVMIntToPtr | LLVMFreeze if is_whole(value.operand(0).ty()) => each(&from),
+        LLVMBitCast | LLVMPtrToInt | LLVMIntToPtr | LLVMFreeze
+            if is_whole(value.operand(0).ty()) =>
+        {
+            each(&from)
+        }
         LLVMTrunc if is_scalar => each(&from),
-        LLVMZExt | LLVMSExt if is_scalar => each(&|byte| if byte < first_size() { from(byte) } else { fill }),
-        LLVMShl if is_scalar => shift(1).and_then(|by| each(&|byte| byte.checked_sub(by).map_or(fill, from))),
-        LLVMLShr | LLVMAShr if is_scalar => shift(1).and_then(|by| each(&|byte| if byte + by < size { from(byte + by) } else { fill })),
+        LLVMZExt | LLVMSExt if is_scalar => {
+            each(&|byte| if byte < first_size() { from(byte) } else { fill })
+        }
+        LLVMShl if is_scalar => {
+            shift(1).and_then(|by| each(&|byte| byte.checked_sub(by).map_or(fill, from)))
+        }
+        LLVMLShr | LLVMAShr if is_scalar => shift(1)
+            .and_then(|by| each(&|byte| if byte + by < size { from(byte + by) } else { fill })),
         LLVMAnd | LLVMOr if is_scalar && value.operand(1).is_constant() => {
-            let (mask, kept) = (value.operand(1).integer_bytes(), if opcode == LLVMAnd { 0xFF } else { 0 });
+            let (mask, kept) =
+                (value.operand(1).integer_bytes(), if opcode == LLVMAnd { 0xFF } else { 0 });
             // Bits may be set where the other operand has none.
-            let is_cut = |&byte: &u8| byte == 0 || byte == 0xFF || (opcode == LLVMOr && value.is_disjoint());
+            let is_cut =
+                |&byte: &u8| byte == 0 || byte == 0xFF || (opcode == LLVMOr && value.is_disjoint());
             let piece = |byte: u64| match mask[byte as usize] {
                 same if same == kept => from(byte),
                 0 => Piece::Zero,
@@ -66,18 +88,27 @@ pub fn of(value: Value, layout: Layout) -> Option<Vec<Piece>> {
         }
         LLVMInsertValue | LLVMInsertElement if is_whole(value.ty()) => {
             let (start, length) = part(value.ty(), &indices(2)?, layout);
-            each(&|byte| if (start..start + length).contains(&byte) { Piece::From(1, byte - start) } else { from(byte) })
+            each(&|byte| {
+                if (start..start + length).contains(&byte) {
+                    Piece::From(1, byte - start)
+                } else {
+                    from(byte)
+                }
+            })
         }
         LLVMShuffleVector if is_whole(value.ty()) => {
             let (mask, lane) = (value.mask(), layout.size(value.ty().scalar()));
-            each(&|byte| match u64::try_from(mask[(byte / lane) as usize]).map(|source| source * lane + byte % lane) {
+            each(&|byte| match u64::try_from(mask[(byte / lane) as usize])
+                .map(|source| source * lane + byte % lane)
+            {
                 Ok(source) => Piece::From((source / first_size()) as usize, source % first_size()),
                 Err(_) => Piece::Other,
             })
         }
-        LLVMCall if is_scalar && value.callee()?.name().starts_with("llvm.fshl.") => {
-            shift(2).and_then(|by| each(&|byte| byte.checked_sub(by).map_or(Piece::From(1, size - by + byte), from)))
-        }
+        LLVMCall if is_scalar && value.callee()?.name().starts_with("llvm.fshl.") => shift(2)
+            .and_then(|by| {
+                each(&|byte| byte.checked_sub(by).map_or(Piece::From(1, size - by + byte), from))
+            }),
         _ => None,
     }
 }

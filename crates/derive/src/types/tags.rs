@@ -60,12 +60,21 @@ pub fn is_computed(value: Value) -> bool {
 
 /// Whether a load or a store in Rust's IR is of something other than the bytes of numbers.
 pub fn is_evidently_no_number(access: Value) -> bool {
-    let could_be_numbers = |ty: Type| ty.integer_bits().is_some_and(|bits| bits >= 32) || (ty.is_vector() && ty.is_integer());
-    !access.access().is_some_and(|(_, ty)| could_be_numbers(ty)) || is_integer(access) || is_pointer(access) || is_used_as_integer(access)
+    let could_be_numbers = |ty: Type| {
+        ty.integer_bits().is_some_and(|bits| bits >= 32) || (ty.is_vector() && ty.is_integer())
+    };
+    !access.access().is_some_and(|(_, ty)| could_be_numbers(ty))
+        || is_integer(access)
+        || is_pointer(access)
+        || is_used_as_integer(access)
 }
 
 fn is_used_as_integer(access: Value) -> bool {
-    if access.is(Opcode::LLVMLoad) { access.users().into_iter().any(computes) } else { computes(access.operand(0)) }
+    if access.is(Opcode::LLVMLoad) {
+        access.users().into_iter().any(computes)
+    } else {
+        computes(access.operand(0))
+    }
 }
 
 fn computes(value: Value) -> bool {
@@ -106,7 +115,8 @@ pub fn is_source_integer(access: Value) -> bool {
 
 /// Tags what the front end left untagged. The bytes of a union have several types.
 pub fn add_missing(module: Module) {
-    let accesses = crate::prepare::new_typed_functions(module).into_iter().flat_map(Value::instructions);
+    let accesses =
+        crate::prepare::new_typed_functions(module).into_iter().flat_map(Value::instructions);
     for access in accesses.filter(|access| access.metadata("tbaa").is_none()) {
         match access.access() {
             Some((address, _)) if super::layout::is_in_union(address) => set_unknown(access),

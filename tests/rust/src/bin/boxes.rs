@@ -35,15 +35,18 @@ impl Layer for Tanh {
 fn main() {
     both_modes(|x| {
         let list = x.iter().fold(None, |next, &value| Some(Box::new(Node { value, next })));
-        std::iter::successors(list.as_deref(), |node| node.next.as_deref()).fold(1.0, |all, node| all.sin() + node.value)
+        std::iter::successors(list.as_deref(), |node| node.next.as_deref())
+            .fold(1.0, |all, node| all.sin() + node.value)
     });
     both_modes(|x| {
-        let layers: Vec<Box<dyn Layer>> = vec![Box::new(Scale(x[0])), Box::new(Tanh), Box::new(Polynomial(x[1..4].to_vec()))];
+        let layers: Vec<Box<dyn Layer>> =
+            vec![Box::new(Scale(x[0])), Box::new(Tanh), Box::new(Polynomial(x[1..4].to_vec()))];
         layers.iter().fold(x[4], |x, layer| layer.apply(x))
     });
-    let fixed: Vec<Box<dyn Layer>> = vec![Box::new(Polynomial(vec![1.0, 2.0, 3.0])), Box::new(Scale(0.1)), Box::new(Tanh)];
+    let fixed: Vec<Box<dyn Layer>> =
+        vec![Box::new(Polynomial(vec![1.0, 2.0, 3.0])), Box::new(Scale(0.1)), Box::new(Tanh)];
     let scale = std::hint::black_box(3.0);
-    let last: &dyn Fn(f64) -> f64 = std::hint::black_box(&|x: f64| x * x * scale);
+    let last: Box<dyn Fn(f64) -> f64> = std::hint::black_box(Box::new(|x| x * x * scale));
     both_modes(|x| last(fixed.iter().fold(norm(x), |x, layer| layer.apply(x))));
     both_modes(|x| {
         let shared = Rc::new(std::cell::RefCell::new(x.to_vec()));

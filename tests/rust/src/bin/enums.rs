@@ -45,13 +45,22 @@ fn main() {
     both_modes(|x| {
         let mut term = Term::Count(-3);
         for &x in x {
-            let factor = Term::Sum(vec![Term::Number(x), Term::Small(0.5, 0.25), Term::Count(1), term.clone()]);
-            term = Term::Sum(vec![Term::Product(Box::new(factor), Box::new(Term::Number(x.sin()))), term]);
+            let factor = Term::Sum(vec![
+                Term::Number(x),
+                Term::Small(0.5, 0.25),
+                Term::Count(1),
+                term.clone(),
+            ]);
+            term = Term::Sum(vec![
+                Term::Product(Box::new(factor), Box::new(Term::Number(x.sin()))),
+                term,
+            ]);
         }
         value(&term)
     });
     let small = |x: &[f32]| {
-        let mut terms = vec![Term::Number(f64::from(x[0])), Term::Small(x[0], x[1]), Term::Count(7)];
+        let mut terms =
+            vec![Term::Number(f64::from(x[0])), Term::Small(x[0], x[1]), Term::Count(7)];
         terms.rotate_left(1);
         terms.push(Term::Product(Box::new(terms[0].clone()), Box::new(terms[2].clone())));
         value(&Term::Sum(terms)) as f32

@@ -24,10 +24,21 @@ fn check(function: impl Fn(&[f64]) -> f64) {
 
 fn main() {
     let (mut dx, mut column) = ([0.0; 2], [0.0; 2]);
-    curvature(&[2.0, 3.0], &[1.0, 0.0], &mut dx, &mut column, &mut 0.0, &mut 0.0, &mut 1.0, &mut 0.0);
+    curvature(
+        &[2.0, 3.0],
+        &[1.0, 0.0],
+        &mut dx,
+        &mut column,
+        &mut 0.0,
+        &mut 0.0,
+        &mut 1.0,
+        &mut 0.0,
+    );
     assert_eq!((dx, column), ([15.0, 6.0], [6.0, 5.0]));
     assert_eq!(second(2.0, 1.0), (12.0, 12.0));
-    check(|x| x.windows(2).map(|w| 100.0 * (w[1] - w[0] * w[0]).powi(2) + (1.0 - w[0]).powi(2)).sum());
+    check(|x| {
+        x.windows(2).map(|w| 100.0 * (w[1] - w[0] * w[0]).powi(2) + (1.0 - w[0]).powi(2)).sum()
+    });
     check(|x| {
         let mut path = vec![x[0]];
         for step in 0..9 {

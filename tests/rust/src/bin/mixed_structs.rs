@@ -13,13 +13,21 @@ struct Particle {
 fn particles(x: &[f64]) -> Vec<Particle> {
     let mut all = Vec::new();
     for (id, &mass) in (0..).zip(x.iter().cycle().take(23)) {
-        all.push(Particle { id, mass: mass * f64::from(id + 1), is_fixed: id % 3 == 0, charge: 0.5, steps: 2 });
+        all.push(Particle {
+            id,
+            mass: mass * f64::from(id + 1),
+            is_fixed: id % 3 == 0,
+            charge: 0.5,
+            steps: 2,
+        });
     }
     all
 }
 
 fn energy(all: &[Particle]) -> f64 {
-    let each = |(i, p): (usize, &Particle)| (p.mass * i as f64 * 0.1).sin() * f64::from(p.id) + p.steps as f64 * f64::from(p.charge);
+    let each = |(i, p): (usize, &Particle)| {
+        (p.mass * i as f64 * 0.1).sin() * f64::from(p.id) + p.steps as f64 * f64::from(p.charge)
+    };
     all.iter().filter(|p| !p.is_fixed).enumerate().map(each).sum()
 }
 

@@ -3,7 +3,9 @@ use cases::*;
 use nalgebra::{DMatrix, DVector};
 
 fn matrix(x: &[f64], size: usize) -> DMatrix<f64> {
-    DMatrix::from_fn(size, size, |i, j| (x[i % 5] * (j + 1) as f64).sin() + if i + j == size - 1 { 4.0 } else { 0.0 })
+    DMatrix::from_fn(size, size, |i, j| {
+        (x[i % 5] * (j + 1) as f64).sin() + if i + j == size - 1 { 4.0 } else { 0.0 }
+    })
 }
 
 fn main() {

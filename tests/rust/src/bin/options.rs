@@ -18,6 +18,8 @@ fn main() {
     });
     both_modes(|x| {
         let checked = |x: f64| if x > 0.0 { Ok(x.ln()) } else { Err(format!("{x} is negative")) };
-        x.iter().map(|&x| checked(x).unwrap_or_else(|text| text.starts_with('-') as u8 as f64 * x)).sum()
+        x.iter()
+            .map(|&x| checked(x).unwrap_or_else(|text| text.starts_with('-') as u8 as f64 * x))
+            .sum()
     });
 }

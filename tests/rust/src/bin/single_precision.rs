@@ -18,6 +18,9 @@ fn main() {
     let x = [0.5, 1.5, 0.3];
     check(spiral, &x).unwrap();
     let (reverse, forward) = (gradient(spiral, &x), jacobian(|x| [spiral(x)], &x));
-    assert!(reverse.iter().zip(&forward[0]).all(|(a, b)| (a - b).abs() < 1e-4), "{reverse:?} {forward:?}");
+    assert!(
+        reverse.iter().zip(&forward[0]).all(|(a, b)| (a - b).abs() < 1e-4),
+        "{reverse:?} {forward:?}"
+    );
     assert_eq!(gradient(|x: &[f32]| x.iter().product(), &[2.0, 3.0, 4.0]), [12.0, 8.0, 6.0]);
 }

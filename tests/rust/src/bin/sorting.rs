@@ -11,7 +11,8 @@ fn main() {
         weighted(all.into_iter())
     });
     both_modes(|x| {
-        let mut all: Vec<(usize, f64)> = (0..60).map(|i| (i, (x[i % 5] * (i + 1) as f64).sin())).collect();
+        let mut all: Vec<(usize, f64)> =
+            (0..60).map(|i| (i, (x[i % 5] * (i + 1) as f64).sin())).collect();
         all.sort_unstable_by(|a, b| a.1.partial_cmp(&b.1).unwrap());
         weighted(all.into_iter().map(|(i, x)| x + i as f64))
     });

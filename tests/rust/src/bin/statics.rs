@@ -28,7 +28,10 @@ fn main() {
     assert_eq!(gradient(counted, &[3.0]), [18.0]);
     assert_eq!((CALLS.load(Relaxed), unsafe { PLAIN }), (3, 3));
     *SCALE.lock().unwrap() = 2.5;
-    both_modes(|x| (0..5).map(|i| x[i] * x[i] * WEIGHTS[i] + TABLE[i] * x[i]).sum::<f64>() * *SCALE.lock().unwrap());
+    both_modes(|x| {
+        (0..5).map(|i| x[i] * x[i] * WEIGHTS[i] + TABLE[i] * x[i]).sum::<f64>()
+            * *SCALE.lock().unwrap()
+    });
     both_modes(|x| {
         LAST.set(norm(x));
         SCRATCH.with_borrow_mut(|scratch| {

@@ -54,13 +54,20 @@ impl<'a> Carriers<'a> {
         };
         let mut replacements = Vec::new();
         for &instruction in &scope.instructions {
-            let is_unpacking = matches!(instruction.opcode(), Some(Opcode::LLVMBitCast | Opcode::LLVMExtractValue));
+            let is_unpacking = matches!(
+                instruction.opcode(),
+                Some(Opcode::LLVMBitCast | Opcode::LLVMExtractValue)
+            );
             if instruction.is(Opcode::LLVMStore) {
                 let (value, address) = (instruction.operand(0), instruction.operand(1));
                 if !this.is_number(value) && scope.flow.overlaps_derivatives(instruction) {
                     this.pending.push((value, Spot::at(address, this.layout), instruction));
                 }
-            } else if is_unpacking && this.is_number(instruction) && scope.flow.is_active(instruction) && (instruction.is(Opcode::LLVMBitCast) || !this.is_number(instruction.operand(0))) {
+            } else if is_unpacking
+                && this.is_number(instruction)
+                && scope.flow.is_active(instruction)
+                && (instruction.is(Opcode::LLVMBitCast) || !this.is_number(instruction.operand(0)))
+            {
                 replacements.push(this.unpack(instruction));
             }
         }
@@ -86,14 +93,21 @@ impl<'a> Carriers<'a> {
     /// Gives the slot's offset too.
     fn slot(&mut self, function: Value, size: u64) -> (Spot, u64) {
         let (frame, used) = self.frames.entry(function).or_insert_with(|| {
-            let frame = Builder::before(function.blocks()[0].instructions()[0]).variable(Type::integer(8));
+            let frame =
+                Builder::before(function.blocks()[0].instructions()[0]).variable(Type::integer(8));
             frame.set_alignment(64);
             frame.set_metadata("enzyme_inactive", &[]);
             (frame, 0)
         });
         let offset = used.next_multiple_of(size.next_power_of_two().clamp(8, 64));
         *used = offset + size;
-        (Spot { address: Builder::after(*frame).offset(*frame, offset), is_aligned: size.is_multiple_of(self.plane.0) }, offset)
+        (
+            Spot {
+                address: Builder::after(*frame).offset(*frame, offset),
+                is_aligned: size.is_multiple_of(self.plane.0),
+            },
+            offset,
+        )
     }
 
     fn register(&mut self, module_owner: Value, key: Value, ty: Type) -> (Spot, bool) {
@@ -125,10 +139,14 @@ impl<'a> Carriers<'a> {
         };
         let mut done = 0;
         for run in bytes.chunk_by(is_run) {
-            let (to, length) = (Spot { address: builder.offset(spot.address, done), ..spot }, run.len() as u64);
+            let (to, length) =
+                (Spot { address: builder.offset(spot.address, done), ..spot }, run.len() as u64);
             match run[0] {
                 Byte::Held(offset, is_aligned) => {
-                    let from = Spot { address: builder.offset(self.frames[&function].0, offset), is_aligned };
+                    let from = Spot {
+                        address: builder.offset(self.frames[&function].0, offset),
+                        is_aligned,
+                    };
                     self.plane.copy(builder, to, from, word(length));
                 }
                 // Too few bytes to be a number, so they end no number's life that matters.
@@ -146,7 +164,10 @@ impl<'a> Carriers<'a> {
         }
         let size = self.size(value);
         let bytes = if value.is_constant() {
-            pieces::zero_bytes(value, size).into_iter().map(|is_zero| if is_zero { Byte::Zero } else { Byte::Plain }).collect()
+            pieces::zero_bytes(value, size)
+                .into_iter()
+                .map(|is_zero| if is_zero { Byte::Zero } else { Byte::Plain })
+                .collect()
         } else if !self.is_number(value) && pieces::of(value, self.layout).is_some() {
             self.assembled(value)
         } else if self.scope.flow.is_active(value) {
@@ -159,14 +180,19 @@ impl<'a> Carriers<'a> {
     }
 
     fn assembled(&mut self, value: Value) -> Vec<Byte> {
-        let mut byte = |operand: usize, index: u64| self.bytes(value.operand(operand)).get(index as usize).copied().unwrap_or(Byte::Plain);
+        let mut byte = |operand: usize, index: u64| {
+            self.bytes(value.operand(operand)).get(index as usize).copied().unwrap_or(Byte::Plain)
+        };
         let pieces = pieces::of(value, value.function().module().layout()).unwrap_or_default();
         let resolve = |piece| match piece {
             Piece::Zero => Byte::Zero,
             Piece::Other => Byte::Plain,
             Piece::From(operand, index) => byte(operand, index),
             Piece::Either(index) => match [byte(0, index), byte(1, index)] {
-                [Byte::Zero, other] | [other, Byte::Zero] | [other @ Byte::Held(..), Byte::Plain] | [Byte::Plain, other] => other,
+                [Byte::Zero, other]
+                | [other, Byte::Zero]
+                | [other @ Byte::Held(..), Byte::Plain]
+                | [Byte::Plain, other] => other,
                 [other, _] => other,
             },
         };
@@ -176,14 +202,18 @@ impl<'a> Carriers<'a> {
     /// Gives a value a slot, and fills it where the value is made.
     fn held(&mut self, value: Value, size: u64) -> Option<Vec<Byte>> {
         let function = if value.is_parameter() { value.parent() } else { value.function() };
-        let builder = if value.is_parameter() { Builder::at_start(function) } else { Builder::after(value) };
+        let builder =
+            if value.is_parameter() { Builder::at_start(function) } else { Builder::after(value) };
         let source = match value.opcode() {
             _ if self.is_number(value) => None,
             Some(Opcode::LLVMLoad) => Some(Spot::at(value.operand(0), self.layout)),
             Some(Opcode::LLVMPHI) => {
                 // Another phi of this block may need the present value on the same edge.
                 let arriving = self.slot(function, size).0;
-                let edges = value.incoming().into_iter().map(|(incoming, block)| (incoming, arriving, block.terminator()));
+                let edges = value
+                    .incoming()
+                    .into_iter()
+                    .map(|(incoming, block)| (incoming, arriving, block.terminator()));
                 self.pending.extend(edges);
                 Some(arriving)
             }
@@ -193,17 +223,23 @@ impl<'a> Carriers<'a> {
                     self.pending.push((value.operand(operand), slot, value));
                     slot
                 });
-                Some(Spot { address: builder.select(value.operand(0), then.address, otherwise.address), ..then })
+                Some(Spot {
+                    address: builder.select(value.operand(0), then.address, otherwise.address),
+                    ..then
+                })
             }
             None => {
                 let (register, _) = self.register(function, value, value.ty());
-                let index = function.parameters().iter().position(|&parameter| parameter == value)?;
-                let calls = function.callers().into_iter().filter(|call| self.analysed.contains(call));
+                let index =
+                    function.parameters().iter().position(|&parameter| parameter == value)?;
+                let calls =
+                    function.callers().into_iter().filter(|call| self.analysed.contains(call));
                 self.pending.extend(calls.map(|call| (call.operand(index), register, call)));
                 Some(register)
             }
             _ => {
-                let callee = value.callee().filter(|&callee| self.scope.is_differentiated(callee))?;
+                let callee =
+                    value.callee().filter(|&callee| self.scope.is_differentiated(callee))?;
                 let (register, is_new) = self.register(callee, callee, value.ty());
                 let ends = callee.blocks().into_iter().map(|block| block.terminator());
                 for end in ends.filter(|end| is_new && end.is(Opcode::LLVMRet)) {

@@ -26,7 +26,8 @@ use rustc_hash::FxHashSet;
 
 /// The caller's derivatives are copied in and out, which takes knowing where they all are.
 pub fn can_serve(request: &Request) -> bool {
-    Boundary::of(request.call).is_some_and(|boundary| boundary.shapes.opaque_numbers(boundary.inputs).is_none())
+    Boundary::of(request.call)
+        .is_some_and(|boundary| boundary.shapes.opaque_numbers(boundary.inputs).is_none())
 }
 
 /// The differentiated code, and which of its memory has derivatives in windows.
@@ -57,7 +58,9 @@ impl<'a> Scope<'a> {
     }
 
     fn is_differentiated(&self, function: Value) -> bool {
-        !function.is_declaration() && !self.inert.contains(&function) && !function.has_flag("enzyme_inactive")
+        !function.is_declaration()
+            && !self.inert.contains(&function)
+            && !function.has_flag("enzyme_inactive")
     }
 }
 
@@ -83,16 +86,24 @@ fn addresses(instruction: Value) -> Vec<Value> {
 fn number_size(ty: Type) -> Option<u64> {
     let parts = ty.sequence().map_or_else(|| ty.fields(), |(element, _)| vec![element]);
     match parts.split_first() {
-        Some((&first, rest)) => number_size(first).filter(|&size| rest.iter().all(|&part| number_size(part) == Some(size))),
+        Some((&first, rest)) => number_size(first)
+            .filter(|&size| rest.iter().all(|&part| number_size(part) == Some(size))),
         None => ty.float_bits().map(|bits| u64::from(bits) / 8),
     }
 }
 
 /// Returns the instructions that have no derivative.
-pub fn apply(flow: &Flow, functions: &Functions, slice: &Slice, requests: &[Request]) -> Vec<(Value, Problem)> {
+pub fn apply(
+    flow: &Flow,
+    functions: &Functions,
+    slice: &Slice,
+    requests: &[Request],
+) -> Vec<(Value, Problem)> {
     let (module, scope) = (slice.module, Scope::new(flow, functions));
     let mut obstacles = activity::annotate(module, flow, functions, slice.program);
-    obstacles.extend(scope.instructions.iter().filter_map(|&at| Some((at, obstacle(at, &scope, slice)?))));
+    obstacles.extend(
+        scope.instructions.iter().filter_map(|&at| Some((at, obstacle(at, &scope, slice)?))),
+    );
     let blocks = heap::Plan::without_shadows(&scope.instructions, flow);
     scope.instructions.iter().for_each(|&instruction| state_activity(instruction, &scope));
     module.variables().into_iter().for_each(super::globals::keep_from_enzyme);
@@ -103,15 +114,26 @@ pub fn apply(flow: &Flow, functions: &Functions, slice: &Slice, requests: &[Requ
         replacements.extend(Carriers::follow(&scope, plane));
     }
     for &access in &scope.instructions {
-        let Some((address, size)) = access.access().and_then(|(address, ty)| Some((address, number_size(ty)?))) else { continue };
+        let Some((address, size)) =
+            access.access().and_then(|(address, ty)| Some((address, number_size(ty)?)))
+        else {
+            continue;
+        };
         let is_load = access.is(Opcode::LLVMLoad);
         if if is_load { flow.is_active(access) } else { flow.overlaps_derivatives(access) } {
-            access.set_operand((!is_load).into(), Plane(size).window(&Builder::before(access), address));
+            access.set_operand(
+                (!is_load).into(),
+                Plane(size).window(&Builder::before(access), address),
+            );
         }
     }
     requests.iter().for_each(|&request| entry::wrap(request, flow, slice));
     for (value, read, except) in replacements {
-        value.users().into_iter().filter(|&user| user != except).for_each(|user| user.replace_operand(value, read));
+        value
+            .users()
+            .into_iter()
+            .filter(|&user| user != except)
+            .for_each(|user| user.replace_operand(value, read));
     }
     blocks.carry_out();
     for instruction in module.instructions() {
@@ -129,7 +151,9 @@ pub fn apply(flow: &Flow, functions: &Functions, slice: &Slice, requests: &[Requ
 fn planes_in_use(scope: &Scope, requests: &[Request]) -> IndexSet<Plane> {
     let active = scope.instructions.iter().filter(|&&value| scope.flow.is_active(value));
     let mut sizes: IndexSet<_> = active.filter_map(|value| number_size(value.ty())).collect();
-    for Boundary { shapes, inputs, .. } in requests.iter().filter_map(|request| Boundary::of(request.call)) {
+    for Boundary { shapes, inputs, .. } in
+        requests.iter().filter_map(|request| Boundary::of(request.call))
+    {
         sizes.extend(shapes.float_sizes(inputs));
     }
     sizes.into_iter().map(Plane).collect()
@@ -138,16 +162,30 @@ fn planes_in_use(scope: &Scope, requests: &[Request]) -> IndexSet<Plane> {
 fn obstacle(instruction: Value, scope: &Scope, slice: &Slice) -> Option<Problem> {
     let flow = scope.flow;
     if instruction.is(Opcode::LLVMAtomicRMW) || instruction.is(Opcode::LLVMAtomicCmpXchg) {
-        let is_number = |value: Value| flow.is_active(value) && (value.ty().is_float() || value.is(Opcode::LLVMBitCast));
-        return instruction.operands().into_iter().any(is_number).then(|| Problem::new("cannot differentiate an atomic update of a number here"));
+        let is_number = |value: Value| {
+            flow.is_active(value) && (value.ty().is_float() || value.is(Opcode::LLVMBitCast))
+        };
+        return instruction
+            .operands()
+            .into_iter()
+            .any(is_number)
+            .then(|| Problem::new("cannot differentiate an atomic update of a number here"));
     }
-    if flow.is_active(instruction) && number_size(instruction.ty()).is_some_and(|size| size != 4 && size != 8) {
+    if flow.is_active(instruction)
+        && number_size(instruction.ty()).is_some_and(|size| size != 4 && size != 8)
+    {
         return Some(bytes::untyped());
     }
     let callee = instruction.callee()?;
-    let has_pointer = instruction.arguments().into_iter().any(|argument| argument.ty().scalar().is_pointer() && flow.matters(argument));
+    let has_pointer = instruction
+        .arguments()
+        .into_iter()
+        .any(|argument| argument.ty().scalar().is_pointer() && flow.matters(argument));
     let is_outside = match flow.kind(instruction) {
-        Some(Kind::Other) => callee.name().strip_prefix(enzyme_runtime::SYMBOL_PREFIX).is_none_or(|name| name == "transfer_shadow"),
+        Some(Kind::Other) => callee
+            .name()
+            .strip_prefix(enzyme_runtime::SYMBOL_PREFIX)
+            .is_none_or(|name| name == "transfer_shadow"),
         Some(kind) => kind == Kind::Relinks,
         None => externals::has_rule(callee) || externals::is_vector_access(&callee.name()),
     };
@@ -163,11 +201,18 @@ fn obstacle(instruction: Value, scope: &Scope, slice: &Slice) -> Option<Problem>
 fn state_activity(instruction: Value, scope: &Scope) {
     let is_number = number_size(instruction.ty()).is_some();
     match instruction.callee() {
-        Some(callee) if scope.is_differentiated(callee) && scope.flow.kind(instruction).is_none() => {
-            activity::mark_differentiated(instruction, is_number && scope.flow.is_active(instruction));
+        Some(callee)
+            if scope.is_differentiated(callee) && scope.flow.kind(instruction).is_none() =>
+        {
+            activity::mark_differentiated(
+                instruction,
+                is_number && scope.flow.is_active(instruction),
+            );
         }
         Some(_) if !is_number => mark_inactive(instruction),
-        _ if is_number || (instruction.ty().is_void() && instruction.access().is_none_or(|(_, ty)| number_size(ty).is_some())) => {}
+        _ if is_number
+            || (instruction.ty().is_void()
+                && instruction.access().is_none_or(|(_, ty)| number_size(ty).is_some())) => {}
         _ => instruction.set_metadata("enzyme_inactive", &[]),
     }
 }
@@ -181,7 +226,8 @@ fn move_and_clear(scope: &Scope, plane: Plane) {
         let argument = |index| instruction.operand(index);
         let (builder, kind) = (Builder::before(instruction), scope.flow.kind(instruction));
         if instruction.is(Opcode::LLVMAlloca) && scope.has_window(instruction) {
-            let (count, each) = (argument(0), Value::integer(64, layout.size(instruction.element_type())));
+            let (count, each) =
+                (argument(0), Value::integer(64, layout.size(instruction.element_type())));
             let bytes = builder.arithmetic(Opcode::LLVMMul, builder.resize(count, word), each);
             if instruction.block() == instruction.function().blocks()[0] {
                 plane.clear_on_return(instruction, bytes);
@@ -196,7 +242,12 @@ fn move_and_clear(scope: &Scope, plane: Plane) {
         } else if is_named(instruction, MOVE_ADJOINTS) {
             plane.repeat_move_of_adjoints(&builder, instruction);
         } else if is_fill(instruction) || externals::moves_bytes(instruction) {
-            let holds = |side| scope.flow.holds_derivatives(argument(side), argument(2).as_integer().map(i64::cast_unsigned));
+            let holds = |side| {
+                scope.flow.holds_derivatives(
+                    argument(side),
+                    argument(2).as_integer().map(i64::cast_unsigned),
+                )
+            };
             if !holds(0) {
                 continue;
             }
@@ -207,7 +258,12 @@ fn move_and_clear(scope: &Scope, plane: Plane) {
             if is_fill(instruction) || !holds(1) {
                 plane.clear(&builder, argument(0), bytes);
             } else {
-                plane.copy(&builder, Spot::at(argument(0), layout), Spot::at(argument(1), layout), bytes);
+                plane.copy(
+                    &builder,
+                    Spot::at(argument(0), layout),
+                    Spot::at(argument(1), layout),
+                    bytes,
+                );
             }
         }
     }

@@ -41,7 +41,9 @@ impl Spot {
     /// The optimiser keeps what follows an enum's tag in a variable of its own, at any address.
     pub fn at(address: Value, layout: Layout) -> Self {
         let base = address.base_and_offset(layout).0;
-        let is_remnant = base.is(Opcode::LLVMAlloca) && base.alignment() < 8 && !layout.size(base.element_type()).is_multiple_of(8);
+        let is_remnant = base.is(Opcode::LLVMAlloca)
+            && base.alignment() < 8
+            && !layout.size(base.element_type()).is_multiple_of(8);
         Self { address, is_aligned: !is_remnant }
     }
 }
@@ -57,26 +59,52 @@ fn emit(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Val
 }
 
 /// Moves one lane of the numbers at the first address from or to the shadow at the second.
-pub fn exchange(builder: &Builder, direction: Direction, lane: usize, size: u64, [numbers, shadow]: [Value; 2], bytes: Value) {
+pub fn exchange(
+    builder: &Builder,
+    direction: Direction,
+    lane: usize,
+    size: u64,
+    [numbers, shadow]: [Value; 2],
+    bytes: Value,
+) {
     let window = Plane(size).window(builder, numbers);
-    let [to, from] = if direction == Direction::Import { [window, shadow] } else { [shadow, window] };
+    let [to, from] =
+        if direction == Direction::Import { [window, shadow] } else { [shadow, window] };
     emit(builder, MOVE, Type::void(), &[to, from, bytes, word(size), word(1), word(lane as u64)]);
 }
 
 impl Plane {
+    /// It is found for the start of an object, so that many accesses can share the finding.
     pub fn window(self, builder: &Builder, address: Value) -> Value {
-        emit(builder, WINDOW, Type::pointer(), &[address, word(self.0)])
+        if address.is(Opcode::LLVMGetElementPtr) {
+            return builder.like(address, self.window(builder, address.operand(0)));
+        }
+        let call = emit(builder, WINDOW, Type::pointer(), &[address, word(self.0)]);
+        ["nounwind", "willreturn", "speculatable"]
+            .into_iter()
+            .for_each(|flag| call.called_value().add_flag(flag));
+        call
     }
 
     pub fn copy(self, builder: &Builder, to: Spot, from: Spot, bytes: Value) {
         let anchor = word(if from.is_aligned { 1 } else { 2 * u64::from(to.is_aligned) });
         let [to, from] = [to, from].map(|spot| self.window(builder, spot.address));
-        emit(builder, MOVE, Type::void(), &[to, from, bytes, word(self.0), anchor, word(EVERY_LANE)]);
+        emit(
+            builder,
+            MOVE,
+            Type::void(),
+            &[to, from, bytes, word(self.0), anchor, word(EVERY_LANE)],
+        );
     }
 
     pub fn clear(self, builder: &Builder, address: Value, bytes: Value) {
         let (to, nowhere) = (self.window(builder, address), Value::zero(Type::pointer()));
-        emit(builder, MOVE, Type::void(), &[to, nowhere, bytes, word(self.0), word(0), word(EVERY_LANE)]);
+        emit(
+            builder,
+            MOVE,
+            Type::void(),
+            &[to, nowhere, bytes, word(self.0), word(0), word(EVERY_LANE)],
+        );
     }
 
     pub fn clear_on_return(self, variable: Value, bytes: Value) {
@@ -104,7 +132,13 @@ impl Plane {
 /// Enzyme's analysis of types gives a value and its bits one type, and they need two.
 pub fn hide_cast(cast: Value) {
     let has_floats = |value: Value| value.ty().contains(Type::is_float);
-    if cast.is(Opcode::LLVMBitCast) && (has_floats(cast) || has_floats(cast.operand(0))) {
+    let changes_kind = match cast.opcode() {
+        Some(Opcode::LLVMBitCast) => has_floats(cast) || has_floats(cast.operand(0)),
+        // The distance between two pointers is how loops are counted.
+        Some(Opcode::LLVMPtrToInt) => !cast.users().iter().all(|user| user.is(Opcode::LLVMSub)),
+        opcode => opcode == Some(Opcode::LLVMIntToPtr),
+    };
+    if changes_kind {
         let name = format!("{CAST}{}.{}", cast.operand(0).ty(), cast.ty());
         let call = Builder::before(cast).call_named(&name, cast.ty(), &[cast.operand(0)]);
         call.called_value().add_attribute(Place::Function, Attribute::with_number("memory", 0));
@@ -119,11 +153,18 @@ pub fn shadow_side(call: &ShadowCall) -> Option<Value> {
     let (name, lane) = (original.called_value().name(), *lane as u64);
     let constant = |index| original.operand(index).as_integer().map(i64::cast_unsigned);
     if name == WINDOW {
-        let (number, none) = (word(2 * lane + u64::from(constant(1) == Some(4))), Value::zero(Type::pointer()));
-        return Some(call_support(builder, "adopt_shadow", Type::pointer(), &[number, arguments[0], none]));
+        let (number, none) =
+            (word(2 * lane + u64::from(constant(1) == Some(4))), Value::zero(Type::pointer()));
+        return Some(call_support(
+            builder,
+            "adopt_shadow",
+            Type::pointer(),
+            &[number, arguments[0], none],
+        ));
     }
     if name == FORGET {
-        return (!call.is_reverse_sweep).then(|| call_support(builder, "forget", Type::void(), arguments));
+        return (!call.is_reverse_sweep)
+            .then(|| call_support(builder, "forget", Type::void(), arguments));
     }
     constant(5).filter(|&wanted| wanted == EVERY_LANE || wanted == lane)?;
     let (to, from, bytes) = (shadows[0], shadows[1], arguments[2]);
@@ -134,7 +175,12 @@ pub fn shadow_side(call: &ShadowCall) -> Option<Value> {
     Some(match (original.operand(1).is_null(), call.is_reverse_sweep == (name == MOVE)) {
         (true, _) => builder.fill_with_zeros(to, bytes),
         (_, false) => builder.move_memory(to, from, bytes),
-        (_, true) => runtime::call(builder, "move_adjoints", Type::void(), &[to, from, bytes, arguments[3], arguments[4]]),
+        (_, true) => runtime::call(
+            builder,
+            "move_adjoints",
+            Type::void(),
+            &[to, from, bytes, arguments[3], arguments[4]],
+        ),
     })
 }
 
@@ -146,7 +192,9 @@ pub fn lower(module: Module) {
             function.callers().into_iter().for_each(|call| call.replace_and_erase(call.operand(0)));
         } else if name.starts_with(CAST) {
             for call in function.callers() {
-                call.replace_and_erase(Builder::before(call).cast(Opcode::LLVMBitCast, call.operand(0), call.ty()));
+                call.replace_and_erase(
+                    Builder::before(call).reinterpret(call.operand(0), call.ty()),
+                );
             }
         }
     }
