@@ -31,5 +31,5 @@ pub use problem::{Frame, Problem, Refusal};
 pub use program::{Definition, Origin, Presence, Program, Unit, UnitId};
 pub use regenerate::regenerate;
 pub use request::outline::{Outlined, Site, outline};
-pub use slice::Slice;
+pub use slice::{Slice, excerpt_digest};
 pub use targets::{Target, address_taken};

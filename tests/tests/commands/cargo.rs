@@ -49,6 +49,7 @@ enzyme-autodiff.path = "AUTODIFF"
 name = "timed"
 harness = false
 --- app/src/main.rs
+#![allow(unexpected_cfgs)]
 fn main() {
     let x: f64 = std::env::args().nth(1).map_or(2.0, |x| x.parse().unwrap());
     let slopes = enzyme_autodiff::gradient(|x| (0..64).map(|i| curve::cube(x[0]) * f64::from(i % 2)).sum(), &[x]);
@@ -131,7 +132,7 @@ fn every_verb_and_target_has_derivatives() {
 #[test]
 fn plain_cargo_checks_and_says_what_a_build_needs() {
     let project = package(WORKSPACE);
-    let plain = "export ENZYME_HOME=$PWD/none; cargo check --all-targets; cargo clippy -- -D warnings -A unexpected_cfgs; cargo doc --no-deps; cargo build -p curve";
+    let plain = "export ENZYME_HOME=$PWD/none; cargo check --all-targets; cargo clippy -- -D warnings; cargo doc --no-deps; cargo build -p curve";
     project.run(plain);
     for package in ["app", "exported"] {
         project.refuse(&format!("cargo build -p {package}"), &["build it with `cargo enzyme`"]);
@@ -333,4 +334,18 @@ fn the_crates_own_documentation_runs() {
     let project = Project::new("");
     let script = "cd \"$REPOSITORY\"; cargo enzyme test --locked --doc -p enzyme-autodiff --target-dir \"$OLDPWD/target\"";
     assert_in_order(&project.run(script).stdout, &["hessian", "8 passed"]);
+}
+
+#[test]
+fn the_examples_run() {
+    let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/rust");
+    let run = |name| {
+        let script = format!(
+            "cd \"$REPOSITORY/examples/{name}\"; cargo enzyme run -q --locked --target-dir '{target}'"
+        );
+        Project::new("").run(&script).stdout
+    };
+    assert_eq!(run("fit"), "stiffness 4.0000, damping 0.3000, start 1.5000\n");
+    // These are from the integral by the midpoint rule, and its central difference.
+    assert_eq!(run("pendulum"), "2.139138 s, 1.069569 s/m, 0.282625 s/rad\n");
 }

@@ -9,7 +9,7 @@ use libtest_mimic::{Arguments, Trial};
 const BUILDS: [&str; 5] = ["-O0", "-O0 -g", "-O1", "-O2", "-O3 -march=native -g"];
 
 /// Seeds whose programs meet faults of Enzyme that the first 40 miss.
-const HARD_SEEDS: [u64; 9] = [45, 47, 88, 95, 147, 184, 185, 550, 1351];
+const HARD_SEEDS: [u64; 10] = [45, 47, 88, 95, 147, 184, 185, 550, 1351, 2356];
 
 fn check(seed: u64) {
     let program = program::generate(seed);

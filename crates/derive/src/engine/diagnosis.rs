@@ -72,8 +72,11 @@ pub fn explain(report: &Report, chains: &Chains, program: &dyn Program) -> Optio
         {
             return None;
         }
+        // A constant that names no memory, such as the pointer of an empty `Vec`, is never followed.
         Kind::MixedActivity
-            if report.culprit.is_some_and(|culprit| culprit.as_integer().is_some()) =>
+            if report.culprit.is_some_and(|culprit| {
+                culprit.is_constant() && culprit.mentioned_globals().is_empty()
+            }) =>
         {
             return None;
         }

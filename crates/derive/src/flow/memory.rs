@@ -139,7 +139,7 @@ impl Memory {
         })
     }
 
-    /// Lays out the caller's data from its type. Parts of one type are one object.
+    /// Lays out the caller's data from its type. Deeper parts of one type are one object.
     pub fn give_shape(&mut self, root: ObjectId, shape: Shaped) {
         let (origin, first) = (self.objects[root].root, self.objects.len());
         self.objects[root].shape = Some(shape);
@@ -154,11 +154,13 @@ impl Memory {
                 let owner = if pointee.has_numbers { Owner::Duplicated } else { Owner::Const };
                 let shape = pointee.shape.filter(|shape| pointee.has_numbers && shape.is_known());
                 let is_like = |&other: &ObjectId| {
-                    self.objects[other]
-                        .shape
-                        .as_ref()
-                        .zip(shape.as_ref())
-                        .is_some_and(|(a, b)| a.is_like(b))
+                    object != root && {
+                        self.objects[other]
+                            .shape
+                            .as_ref()
+                            .zip(shape.as_ref())
+                            .is_some_and(|(a, b)| a.is_like(b))
+                    }
                 };
                 let target = (first..self.objects.len()).find(is_like).unwrap_or_else(|| {
                     let target = self.add(owner, origin, 1);

@@ -133,7 +133,7 @@ impl Flow {
             if let Some(object) =
                 self.memory.existing_root(function.parameters()[role as usize], Owner::Duplicated)
             {
-                let shaped = Shaped::new(shapes.clone(), shape, false);
+                let shaped = Shaped::new(shapes.clone(), shape);
                 if shaped.is_known() {
                     self.memory.give_shape(object, shaped);
                 }

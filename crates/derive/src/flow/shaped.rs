@@ -8,6 +8,8 @@ use std::rc::Rc;
 #[derive(Clone)]
 pub struct Shaped {
     shapes: Rc<Shapes>,
+    /// What the request passes, from which this is reached.
+    root: ShapeId,
     shape: ShapeId,
     /// Whether the object is an array of that shape.
     repeats: bool,
@@ -21,8 +23,8 @@ pub struct Pointee {
 }
 
 impl Shaped {
-    pub fn new(shapes: Rc<Shapes>, shape: ShapeId, repeats: bool) -> Self {
-        Self { leaves: shapes.leaves(shape), shapes, shape, repeats }
+    pub fn new(shapes: Rc<Shapes>, shape: ShapeId) -> Self {
+        Self { leaves: shapes.leaves(shape), shapes, root: shape, shape, repeats: false }
     }
 
     fn span(&self, leaf: &Leaf) -> Span {
@@ -46,6 +48,11 @@ impl Shaped {
 
     pub fn has_enum(&self) -> bool {
         self.shapes.inline(self.shape).any(|form| matches!(form, Form::Enum { .. }))
+    }
+
+    /// Whether any of the request's arguments can be written through a shared reference.
+    pub fn has_cell(&self) -> bool {
+        self.shapes.reachable(self.root).any(|form| matches!(form, Form::Cell(_)))
     }
 
     pub fn floats(&self) -> Vec<(Span, Type)> {
@@ -73,8 +80,10 @@ impl Shaped {
         let pointee = |leaf: &Leaf| {
             let block = self.shapes[leaf.shape].form.block();
             Pointee {
-                shape: block.map(|block| {
-                    Self::new(self.shapes.clone(), block.element, block.length.is_some())
+                shape: block.map(|block| Self {
+                    root: self.root,
+                    repeats: block.length.is_some(),
+                    ..Self::new(self.shapes.clone(), block.element)
                 }),
                 has_numbers: self.shapes.has_numbers(leaf.shape),
                 is_at_start: block.is_some_and(|block| block.cursor.is_none()),

@@ -5,7 +5,7 @@ use super::externals::{self, Kind};
 use super::memory::{Contents, EVERYWHERE};
 use super::shaped::Shaped;
 use super::{Flow, ObjectId, Owner};
-use crate::llvm::{Opcode, Value};
+use crate::llvm::{Opcode, Place, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The objects that need shadows and that a function, or those it calls, can get at.
@@ -25,7 +25,71 @@ pub struct Functions {
     pub using_globals: FxHashSet<Value>,
 }
 
+/// The pointers that an instruction may write through, but for those that it passes to the slice.
+fn written_addresses(instruction: Value) -> Vec<Value> {
+    match instruction.opcode() {
+        Some(Opcode::LLVMStore) => vec![instruction.operand(1)],
+        Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => vec![instruction.operand(0)],
+        _ if !instruction.is_call() || calls::entered(instruction).is_some() => Vec::new(),
+        _ if instruction.called_value().name().starts_with("llvm.lifetime") => Vec::new(),
+        _ => {
+            let arguments = instruction.arguments().into_iter().enumerate();
+            arguments
+                .filter(|&(index, _)| may_write(instruction, index))
+                .map(|(_, argument)| argument)
+                .collect()
+        }
+    }
+}
+
+/// Whether a function without bitcode may write memory that it is not given.
+fn may_write_anywhere(call: Value) -> bool {
+    const WRITES_OTHER_MEMORY: u64 = 0b10 << 6;
+    let may = |of: Value| {
+        of.attribute(Place::Function, "memory")
+            .is_none_or(|effects| effects.number() & WRITES_OTHER_MEMORY != 0)
+    };
+    may(call) && call.callee().is_none_or(may)
+}
+
 impl Flow {
+    /// The caller's memory that stays as it is for the whole request.
+    pub fn unchanging(&self) -> FxHashSet<ObjectId> {
+        let (mut written, mut is_shared_written) = (FxHashSet::default(), false);
+        for instruction in self.instructions() {
+            for address in written_addresses(instruction)
+                .into_iter()
+                .filter(|address| address.ty().scalar().is_pointer())
+            {
+                let is_opaque = matches!(
+                    self.kind(instruction),
+                    Some(Kind::Other | Kind::Sink | Kind::Relinks)
+                );
+                written.extend(if is_opaque {
+                    self.reachable_from(address).into_iter().collect()
+                } else {
+                    self.targets(address)
+                });
+            }
+            let is_unknown = instruction.is_call()
+                && (instruction.callee().is_none_or(|callee| callee.has_flag("enzyme_inactive"))
+                    || self.kind(instruction) == Some(Kind::Other));
+            is_shared_written |= is_unknown && may_write_anywhere(instruction);
+        }
+        // Any two of the caller's pointers may be to one place, unless one is Rust's `&mut`.
+        let is_exclusive =
+            |object| self.memory.shape(object).is_some_and(|shape| !shape.has_cell());
+        let is_private = |object| {
+            matches!(self.owner(object), Owner::Local | Owner::ReadOnly) || is_exclusive(object)
+        };
+        is_shared_written |= written.iter().any(|&object| !is_private(object));
+        let is_callers = |object| matches!(self.owner(object), Owner::Duplicated | Owner::Const);
+        let objects = self.memory.all().filter(|object| !written.contains(object));
+        objects
+            .filter(|&object| is_exclusive(object) || (is_callers(object) && !is_shared_written))
+            .collect()
+    }
+
     /// What a call is, if it does not run code of the slice.
     pub fn kind(&self, call: Value) -> Option<Kind> {
         call.callee()
@@ -42,25 +106,8 @@ impl Flow {
     fn own_effects(&self, instructions: &[Value]) -> Effects {
         let mut effects = Effects::default();
         for &instruction in instructions {
-            let written = match instruction.opcode() {
-                Some(Opcode::LLVMStore) => vec![instruction.operand(1)],
-                Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => {
-                    vec![instruction.operand(0)]
-                }
-                _ if !instruction.is_call() || calls::entered(instruction).is_some() => Vec::new(),
-                _ if self.kind(instruction) == Some(Kind::Sink)
-                    || instruction.called_value().name().starts_with("llvm.lifetime") =>
-                {
-                    Vec::new()
-                }
-                _ => instruction
-                    .arguments()
-                    .into_iter()
-                    .enumerate()
-                    .filter(|&(index, _)| may_write(instruction, index))
-                    .map(|(_, argument)| argument)
-                    .collect(),
-            };
+            let is_sink = self.kind(instruction) == Some(Kind::Sink);
+            let written = if is_sink { Vec::new() } else { written_addresses(instruction) };
             effects.written.extend(
                 written
                     .into_iter()

@@ -1,6 +1,6 @@
 //! Instructions and basic blocks.
 
-use super::{Builder, Opcode, Place, Type, Value, call, list};
+use super::{Builder, Opcode, Place, Predicate, Type, Value, call, list};
 use llvm_sys::prelude::LLVMBasicBlockRef;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -207,6 +207,18 @@ impl Value {
             .iter()
             .map(|&index| index.into())
             .collect()
+    }
+
+    /// Whether a load or store is neither volatile nor atomic.
+    pub fn is_plain_access(self) -> bool {
+        call!(LLVMGetVolatile(self.0)) == 0
+            && call!(LLVMGetOrdering(self.0))
+                == llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic
+    }
+
+    /// What an `icmp` tests.
+    pub fn predicate(self) -> Predicate {
+        call!(LLVMGetICmpPredicate(self.0))
     }
 
     /// Whether the operands of an `or` have no bit in common.

@@ -28,10 +28,6 @@ impl Type {
     }
 
     /// The type of functions that return `self`.
-    pub fn vector(self, length: u64) -> Self {
-        Self(call!(LLVMVectorType(self.0, length as u32)))
-    }
-
     pub fn function(self, parameters: &[Type]) -> Self {
         Self(call!(LLVMFunctionType(self.0, parameters.as_ptr() as _, parameters.len() as _, 0)))
     }

@@ -1,7 +1,7 @@
 //! Shapes of loop for which Enzyme silently reads the wrong value from its tape.
 
 use super::activity::mark_inactive;
-use crate::llvm::{Attribute, Block, Builder, Module, Opcode, Place, Type, Value};
+use crate::llvm::{Attribute, Block, Builder, Module, Opcode, Place, Predicate, Type, Value};
 use anyhow::Result;
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -27,6 +27,7 @@ pub fn make_safe(module: Module) -> Result<()> {
             bodies = cycles(function);
         }
         hide_running_values(function);
+        bodies.iter().for_each(hide_lower_bounds);
         store_results_of_nests(&bodies);
         tell_loads_apart(function, bodies);
     }
@@ -36,15 +37,58 @@ pub fn make_safe(module: Module) -> Result<()> {
 /// Enzyme works out trip counts again in the reverse sweep, at times from values that it did not
 /// keep. A loop whose exits it cannot read is counted instead.
 pub fn hide_trip_counts(module: Module) {
-    for body in module.defined_functions().into_iter().flat_map(cycles) {
-        let exits =
-            body.iter().filter(|block| block.successors().iter().any(|next| !body.contains(next)));
-        for end in exits.map(|block| block.terminator()).filter(|end| {
+    module
+        .defined_functions()
+        .into_iter()
+        .flat_map(cycles)
+        .flat_map(|body| exits(&body))
+        .for_each(hide_condition);
+}
+
+/// The branches that can leave a loop, on a condition that is in plain sight.
+fn exits(body: &FxHashSet<Block>) -> Vec<Value> {
+    let leaving =
+        body.iter().filter(|block| block.successors().iter().any(|next| !body.contains(next)));
+    leaving
+        .map(|block| block.terminator())
+        .filter(|end| {
             !end.is_call() && end.operand(0).is_instruction() && !end.operand(0).is_call()
-        }) {
-            end.set_operand(0, stored(&Builder::before(end), end.operand(0)));
-        }
+        })
+        .collect()
+}
+
+fn hide_condition(exit: Value) {
+    exit.set_operand(0, stored(&Builder::before(exit), exit.operand(0)));
+}
+
+/// For a loop that goes on while `counter >= bound`, Enzyme takes both for unsigned, and records
+/// that `bound + -1` does not wrap. That is false, and spoils the trip counts of other loops too.
+fn hide_lower_bounds(body: &FxHashSet<Block>) {
+    let branches = exits(body).into_iter().filter(|exit| exit.is(Opcode::LLVMBr));
+    branches
+        .filter(|exit| {
+            has_lower_bound(exit.operand(0), body.contains(&exit.block().successors()[0]), body)
+        })
+        .for_each(hide_condition);
+}
+
+fn has_lower_bound(condition: Value, goes_on: bool, body: &FxHashSet<Block>) -> bool {
+    use Predicate::*;
+    if !condition.is(Opcode::LLVMICmp) {
+        let is_logic = matches!(
+            condition.opcode(),
+            Some(Opcode::LLVMAnd | Opcode::LLVMOr | Opcode::LLVMSelect)
+        );
+        return is_logic
+            && condition.operands().into_iter().any(|part| has_lower_bound(part, goes_on, body));
     }
+    let counter = match (condition.predicate(), goes_on) {
+        (LLVMIntUGE | LLVMIntSGE, true) | (LLVMIntULT | LLVMIntSLT, false) => 0,
+        (LLVMIntULE | LLVMIntSLE, true) | (LLVMIntUGT | LLVMIntSGT, false) => 1,
+        _ => return false,
+    };
+    let [counter, bound] = [counter, 1 - counter].map(|side| condition.operand(side));
+    counter.is_instruction() && body.contains(&counter.block()) && !bound.is_constant()
 }
 
 pub fn remove_scaffolding(module: Module) {

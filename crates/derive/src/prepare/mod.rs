@@ -20,6 +20,7 @@ mod rustc;
 mod separation;
 mod shadow_rules;
 mod simd;
+mod unchanging;
 pub mod windows;
 
 pub use failures::guard_sites;
@@ -182,6 +183,7 @@ fn apply_to_rust(
         if requests.iter().all(|request| request.mode == Mode::Forward) {
             activity::insist_on_tangents(flow);
         }
+        unchanging::mark(flow, requests);
         prepared.obstacles = windows::apply(flow, &functions, slice, requests);
         slice.machine.simplify(slice.module, "function(early-cse,loop-mssa(licm))")?;
         prepared.notes.push("kept derivatives in windows".into());
@@ -209,6 +211,7 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
     if !is_reverse {
         activity::insist_on_tangents(flow);
     }
+    unchanging::mark(flow, requests);
     let copies = bytes::plan(flow, &functions);
     prepared.needs_memory_types = bytes::needs_memory_types(flow, &copies);
     let heap = heap::Plan::of(flow, &functions, is_reverse);
@@ -236,6 +239,7 @@ pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) ->
     dispatch::call_natively(module);
     disguise::take_off(module);
     activity::forget(module);
+    unchanging::forget(module);
     globals::forget(module);
     failures::allow_failure(module);
     numerics::strengthen_rules(module);

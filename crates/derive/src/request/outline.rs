@@ -95,7 +95,7 @@ fn outline_rust(unit: Unit, is_native: bool) -> Result<Outlined, Refusal> {
     homes.retain(|function| rust::names::makes_request(&function.name()));
     homes.into_iter().try_for_each(Value::materialize)?;
     let mut sites = Vec::new();
-    for call in rust::requests(module) {
+    for call in rust::take_requests(module) {
         let boundary = rust::Boundary::note(call)?;
         sites.push(Site {
             is_forward: !boundary.is_reverse,

@@ -45,10 +45,14 @@ pub struct Boundary {
     misfit: Option<Problem>,
 }
 
-/// The calls that are still as the crate makes them.
-pub fn requests(module: Module) -> Vec<Value> {
+/// The calls that are still as the crate makes them. The directive to the assembler beside each,
+/// which makes a link without us fail, is removed.
+pub fn take_requests(module: Module) -> Vec<Value> {
     let requests = Request::all(module).into_iter().filter(|request| request.mode == Mode::Rust);
-    requests.map(|request| request.call).collect()
+    let calls: Vec<_> = requests.map(|request| request.call).collect();
+    let beside = calls.iter().flat_map(|call| call.function().calls());
+    beside.filter(|call| call.called_value().assembly().is_some()).for_each(Value::remove_call);
+    calls
 }
 
 impl Boundary {
@@ -218,7 +222,7 @@ pub fn check_types(module: Module) -> Result<(), Refusal> {
 
 /// Replaces each request with checks of its shadows, and then a request of Enzyme's own.
 pub fn lower_requests(module: Module) -> Result<(), Problem> {
-    for call in requests(module) {
+    for call in take_requests(module) {
         let (boundary, shim) = (Boundary::note(call)?, call.operand(0));
         let checked = module.add("enzyme.request", Type::void().function(&[Type::pointer(); 6]));
         let [closure, inputs, shadows, output, output_shadows, fault] =
@@ -260,12 +264,6 @@ pub fn lower_requests(module: Module) -> Result<(), Problem> {
 
         let passed: Vec<_> =
             call.arguments()[1..7].iter().map(|&argument| (argument, None)).collect();
-        // All that the function has besides is a directive for the assembler.
-        call.function()
-            .calls()
-            .into_iter()
-            .filter(|other| other.called_value().assembly().is_some())
-            .for_each(Value::remove_call);
         call.redirect(checked, &passed).inline();
         checked.erase();
     }

@@ -6,7 +6,7 @@ pub mod names;
 pub mod shapes;
 pub mod walk;
 
-pub use boundary::{Boundary, Parameter, check_types, lower_requests, requests};
+pub use boundary::{Boundary, Parameter, check_types, lower_requests, take_requests};
 
 pub fn is_in(module: crate::llvm::Module) -> bool {
     module.defined_functions().iter().any(|function| function.has_flag(MADE_BY_RUSTC))

@@ -38,6 +38,8 @@ pub struct Extracted {
     /// Called functions that have no bitcode.
     pub opaque: IndexSet<String>,
     pub overridable: IndexSet<String>,
+    /// The definitions that were looked at.
+    pub used: Vec<(UnitId, String)>,
 }
 
 impl<'a> Extraction<'a> {
@@ -144,6 +146,8 @@ impl<'a> Extraction<'a> {
             let unit = self.open(&id)?;
             let name = unit.aliases.get(&name).unwrap_or(&name);
             let global = unit.module.global(name).filter(|global| !global.is_declaration());
+            self.result.used.push((id.clone(), symbol.to_owned()));
+            self.result.used.extend(global.map(|global| (id.clone(), global.name())));
             definition = global
                 .filter(
                     |global| if is_function { global.is_function() } else { global.is_variable() },
@@ -327,7 +331,7 @@ impl<'a> Extraction<'a> {
 }
 
 /// A constant that has no identity, such as a string, or a sanitizer's note of a source line.
-fn is_literal(global: Value) -> bool {
+pub fn is_literal(global: Value) -> bool {
     let is_sanitizer_note =
         || global.linkage() == Linkage::LLVMPrivateLinkage && global.name().starts_with("unnamed.");
     // Rust promises no constant an address, and gives these no symbol.
@@ -367,7 +371,7 @@ fn replace_with_declaration(module: Module, global: Value) {
 }
 
 /// Leaves at most a declaration of something that the slice does not copy.
-fn discard(module: Module, global: Value) {
+pub fn discard(module: Module, global: Value) {
     let name = global.name();
     if global.is_variable() && name.starts_with("llvm.") {
         global.erase();

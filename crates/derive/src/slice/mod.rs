@@ -3,6 +3,7 @@
 //! A function's plain name always means the native function, and so has the address that the
 //! rest of the program sees. Calls go to `NAME.copy`. Variables are never copied.
 
+mod excerpt;
 mod extract;
 mod interposition;
 mod natives;
@@ -18,9 +19,11 @@ use crate::replay::Replay;
 use crate::request::{Request, helpers::Search};
 use crate::{Program, Site, UnitId};
 use anyhow::Result;
-use extract::Extraction;
+pub use excerpt::excerpt_digest;
+use extract::{Extracted, Extraction};
 use indexmap::{IndexMap, IndexSet};
 pub(crate) use registrations::is_pinned;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Slice<'a> {
     pub(crate) module: Module,
@@ -41,6 +44,8 @@ pub struct Slice<'a> {
     pub(crate) instrumentation: Option<Replay>,
     /// The symbols of the functions that were copied.
     pub reached: Vec<String>,
+    /// The symbols of each unit whose definitions were looked at.
+    pub used: BTreeMap<UnitId, BTreeSet<String>>,
     pub warnings: Vec<Problem>,
     /// What was done to the slice, for `--enzyme-explain`.
     pub notes: Vec<String>,
@@ -65,6 +70,7 @@ impl<'a> Slice<'a> {
             instrumentation: sites.iter().find_map(|site| site.instrumentation.clone()),
             guards: Vec::new(),
             reached: Vec::new(),
+            used: BTreeMap::new(),
             warnings: Vec::new(),
             notes: Vec::new(),
         };
@@ -131,10 +137,18 @@ impl<'a> Slice<'a> {
             .collect()
     }
 
+    fn extract(&mut self, roots: &[String], into: Module) -> Result<Extracted> {
+        let mut extracted =
+            Extraction::run(self.program, roots, &mut self.definers)?.link_into(into)?;
+        for (unit, symbol) in extracted.used.drain(..) {
+            self.used.entry(unit).or_default().insert(symbol);
+        }
+        Ok(extracted)
+    }
+
     /// Copies `roots` and all that they call. With `keep`, later calls can share these copies.
     fn add(&mut self, roots: Vec<String>, keep: bool) -> Result<(), Refusal> {
-        let extracted =
-            Extraction::run(self.program, &roots, &mut self.definers)?.link_into(self.module)?;
+        let extracted = self.extract(&roots, self.module)?;
         self.bind_calls(&extracted.copies);
         registrations::apply(self.module, &extracted.copies)?;
         for (name, copy) in &extracted.copies {
@@ -181,8 +195,7 @@ impl<'a> Slice<'a> {
     /// Covers everything that [`Self::differentiate`] reads, apart from its settings.
     pub fn digest(&self) -> blake3::Hash {
         let mut hasher = blake3::Hasher::new();
-        hasher.update(self.module.to_string().as_bytes());
-        hasher.update(self.natives.map(|module| module.to_string()).unwrap_or_default().as_bytes());
+        [self.module].into_iter().chain(self.natives).fold(&mut hasher, excerpt::hash_code);
         hasher.update(format!("{:?}", self.guards).as_bytes());
         hasher.update(&self.instrumentation.as_ref().map(Replay::fingerprint).unwrap_or_default());
         hasher.finalize()

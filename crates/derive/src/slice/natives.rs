@@ -1,7 +1,6 @@
 //! A slice may hold the address of a Rust function that is not in the machine code, because rustc
 //! merged it with another or found no use for it. The derivative then brings its own.
 
-use super::extract::Extraction;
 use super::{Slice, is_native};
 use crate::Presence;
 use crate::llvm::{Linkage, Module};
@@ -27,8 +26,7 @@ pub fn gather(slice: &mut Slice) -> Result<Option<Module>> {
             return Ok(natives);
         }
         let module = *natives.get_or_insert_with(|| slice.module.sibling());
-        let extracted =
-            Extraction::run(slice.program, &absent, &mut slice.definers)?.link_into(module)?;
+        let extracted = slice.extract(&absent, module)?;
         anyhow::ensure!(
             absent.iter().all(|name| extracted.copies.contains_key(name)),
             "cannot find the code of '{}'",

@@ -2,7 +2,8 @@
 //!
 //! There are two entries for a derivation. A *recipe* lists what was looked up in the program,
 //! and is checked without LLVM. The derivative itself is keyed by its slice, so it survives edits
-//! to other functions of the same files.
+//! to other functions of the same files. Taking a slice of an unoptimised Rust build is slow, so
+//! there a recipe also has the digest of each unit's *excerpt*.
 
 mod explain;
 mod recorder;
@@ -18,7 +19,7 @@ use blake3::Hash;
 use enzyme_derive::{Derivative, Problem, Refusal, Site, Slice, UnitId};
 use recorder::{Query, Recorder};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 /// The sites that differentiate one function. Split mode's sweeps must agree on a tape.
@@ -30,6 +31,7 @@ pub struct Group<'a> {
 #[derive(Serialize, Deserialize)]
 struct Recipe {
     queries: Vec<(Query, Hash)>,
+    excerpts: BTreeMap<UnitId, (Vec<String>, Hash)>,
     derivative: Hash,
     /// For each of the derivative's imports, a unit that can define it.
     definers: Vec<Option<UnitId>>,
@@ -72,7 +74,7 @@ pub fn derive_all(
     let groups = group(outlines);
     let recorder = Recorder::new(session, program);
     let mut derivations: Vec<_> =
-        groups.iter().map(|group| group.cached(session, &recorder)).collect();
+        groups.iter().map(|group| group.cached(session, &recorder, |_, _| false)).collect();
     let missed: Vec<_> = (0..groups.len()).filter(|&index| derivations[index].is_none()).collect();
     let mut jobs: Vec<_> = missed.iter().map(|&index| Job::Derive(&groups[index])).collect();
     if !jobs.is_empty() && outlines.problems.is_empty() {
@@ -150,23 +152,42 @@ impl Group<'_> {
         ))
     }
 
-    fn cached(&self, session: &Session, recorder: &Recorder) -> Option<Derivation> {
+    /// `is_as_good` may vouch for a unit that has changed.
+    fn cached(
+        &self,
+        session: &Session,
+        recorder: &Recorder,
+        is_as_good: impl Fn(&UnitId, &Recipe) -> bool,
+    ) -> Option<Derivation> {
         let started = Instant::now();
         let recipe: Recipe = session
             .options
             .save_temps
             .is_none()
             .then(|| session.cache.get(self.key(session)))??;
-        recipe
-            .queries
-            .iter()
-            .all(|(query, answer)| recorder.answer(query) == Some(*answer))
-            .then_some(())?;
+        let holds = |(query, answer): &(Query, Hash)| {
+            recorder.answer(query) == Some(*answer)
+                || matches!(query, Query::Unit(id) if is_as_good(id, &recipe))
+        };
+        recipe.queries.iter().all(holds).then_some(())?;
         let derivative = session.cache.get(recipe.derivative)?;
         Some(Derivation { recipe, derivative, was_cached: true, time: started.elapsed() })
     }
 
     fn derive(&self, session: &Session, recorder: &Recorder) -> Result<Derivation, Refusal> {
+        let has_same_excerpt = |id: &UnitId, recipe: &Recipe| {
+            recipe
+                .excerpts
+                .get(id)
+                .is_some_and(|(symbols, digest)| recorder.excerpt(id, symbols) == Some(*digest))
+        };
+        if let Some(mut derivation) = self.cached(session, recorder, has_same_excerpt) {
+            for (query, answer) in &mut derivation.recipe.queries {
+                *answer = recorder.answer(query).unwrap_or(*answer);
+            }
+            session.cache.put(self.key(session), &derivation.recipe);
+            return Ok(derivation);
+        }
         let started = Instant::now();
         let mut slice = Slice::gather(&self.sites, recorder)?;
         let key = digest(&("derivative", settings_digest(session), slice.digest()));
@@ -178,8 +199,13 @@ impl Group<'_> {
                 .differentiate(&session.settings)
                 .inspect(|derivative| session.cache.put(key, derivative))?,
         };
+        let excerpt = |(id, symbols): (&UnitId, &BTreeSet<String>)| {
+            let symbols = Vec::from_iter(symbols.iter().cloned());
+            recorder.excerpt(id, &symbols).map(|digest| (id.clone(), (symbols, digest)))
+        };
         let recipe = Recipe {
             queries: recorder.take_queries(),
+            excerpts: slice.used.iter().filter_map(excerpt).collect(),
             derivative: key,
             definers: derivative.imports.iter().map(|symbol| slice.definer(symbol)).collect(),
             reached: slice.reached,

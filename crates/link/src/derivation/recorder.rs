@@ -2,7 +2,7 @@
 //! can tell whether the answers still hold.
 
 use crate::cache::digest;
-use crate::object::Object;
+use crate::object::{Object, contains};
 use crate::program::{LinkedProgram, UnitEntry};
 use crate::session::Session;
 use anyhow::{Context, Result, anyhow};
@@ -59,6 +59,14 @@ impl<'a> Recorder<'a> {
             Query::Registrars => digest(&self.registrars),
             Query::AddressTaken => self.targets().ok()?.1,
         })
+    }
+
+    /// Needs LLVM. Only an incremental build's units are worth it, and those are not numbered.
+    pub fn excerpt(&self, id: &UnitId, symbols: &[String]) -> Option<Hash> {
+        let entry = &self.program.units[self.program.index_of(id)?];
+        let is_incremental = self.program.inputs.objects[entry.object].is_rust
+            && !contains(entry.bitcode.source_file(), "-cgu.");
+        is_incremental.then(|| enzyme_derive::excerpt_digest(entry.unit(), symbols).ok())?
     }
 
     pub fn take_queries(&self) -> Vec<(Query, Hash)> {

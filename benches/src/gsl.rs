@@ -1,0 +1,139 @@
+//! Builds of GSL through the wrappers, against clang and Enzyme's LTO recipe.
+
+use crate::measure::{compare, shell};
+use crate::table::{self, faster, relative, row};
+use anyhow::Result;
+use enzyme_toolchain::{Llvm, Toolchain};
+use std::path::Path;
+
+const MAIN: &str = "#include <math.h>
+double gsl_ran_gaussian_pdf(double, double), __enzyme_autodiff(void *, ...);
+int edited(void);
+int main(void) {
+  double slope = __enzyme_autodiff((void *)gsl_ran_gaussian_pdf, 1.0, 1.0 + edited() * 0);
+  return fabs(slope + exp(-0.5) / sqrt(2 * M_PI)) > 1e-12;
+}
+";
+const NO_REQUEST: &str = "int edited(void);\nint main(void) { return edited() * 0; }\n";
+const ONE_FILE: &str = "#include <math.h>
+double __enzyme_autodiff(void *, ...);
+static double sum_of_logs(double x, int n) {
+  double sum = 0;
+  for (int i = 1; i <= n; i++)
+    sum += log(x * i);
+  return sum;
+}
+int main(int count, char **words) { return fabs(__enzyme_autodiff(sum_of_logs, 2.0, 9 + count) - 5) > 1e-12; }
+";
+
+const WHOLE: &str = "-rdynamic -Wl,--whole-archive $GSL/.libs/libgsl.a $GSL/cblas/.libs/libgslcblas.a -Wl,--no-whole-archive -lm";
+const NOT_VECTORISED: &str = "-fno-vectorize -fno-slp-vectorize -fno-unroll-loops";
+const COLD: &str = "rm -rf $ENZYME_CACHE_DIR";
+
+pub fn run(source: &Path) -> Result<()> {
+    let toolchain = Toolchain::installed(&Llvm::find(None)?)?;
+    for (name, path) in
+        [("source", source), ("engine.so", &toolchain.engine()), ("bin", &toolchain.llvm.tool(""))]
+    {
+        if !Path::new(name).exists() {
+            std::os::unix::fs::symlink(path, name)?;
+        }
+    }
+    for (name, text) in [("main.c", MAIN), ("plain.c", NO_REQUEST), ("one.c", ONE_FILE)] {
+        fs_err::write(name, text)?;
+    }
+    build_gsl("ours", "CC=enzyme-cc CFLAGS=-O2")?;
+    build_gsl(
+        "stock",
+        &format!(
+            "CC=$PWD/../bin/clang AR=$PWD/../bin/llvm-ar RANLIB=$PWD/../bin/llvm-ranlib CFLAGS='-O2 -flto {NOT_VECTORISED}' LDFLAGS=-fuse-ld=lld"
+        ),
+    )?;
+
+    table::header();
+    links()?;
+    compiles()
+}
+
+fn build_gsl(directory: &str, variables: &str) -> Result<()> {
+    eprintln!("Building GSL in {directory}");
+    shell(&format!(
+        "test -f {directory}/.libs/libgsl.a && exit; rm -rf {directory}; cp -rp source/. {directory}; cd {directory}
+        ./configure --disable-shared {variables}; make -j$(nproc)"
+    ))
+}
+
+fn links() -> Result<()> {
+    let stock_flags = "-O2 -flto -fuse-ld=lld -Wl,--load-pass-plugin=./engine.so";
+    let edit = "echo \"int edited(void) { return $(date +%N | tr 0 1); }\"";
+    let edit_other = format!("{edit} > other.c; enzyme-cc -O2 -c other.c");
+    let edit_main = format!(
+        "(cat main.c; {edit} | sed s/edited/more/) > edited.c; enzyme-cc -O2 -c edited.c -o main.o"
+    );
+    shell(&format!(
+        "{edit_other}; enzyme-cc -O2 -c main.c plain.c; bin/clang -O2 -flto {NOT_VECTORISED} -c main.c -o stock.o"
+    ))?;
+    let [stock] = compare(
+        3,
+        [(
+            "",
+            &format!("bin/clang {stock_flags} stock.o other.o {}", WHOLE.replace("$GSL", "stock")),
+        )],
+        true,
+    )?;
+
+    let whole = WHOLE.replace("$GSL", "ours");
+    for linker in ["lld", "bfd"] {
+        let link = format!("enzyme-cc -fuse-ld={linker} main.o other.o {whole}");
+        let [first, other_edited, main_edited] =
+            compare(15, [(COLD, &link), (&edit_other, &link), (&edit_main, &link)], true)?;
+        faster(&format!("First link ({linker})"), first, stock);
+        relative(&format!("Its peak memory ({linker})"), first.memory, stock.memory, "MiB");
+        faster(&format!("Link after an edit to another file ({linker})"), other_edited, stock);
+        faster(
+            &format!("Link after an edit to the file with the request ({linker})"),
+            main_edited,
+            stock,
+        );
+        let plain = |compiler| format!("{compiler} -fuse-ld={linker} plain.o other.o {whole}");
+        let [ours, clang] =
+            compare(41, [("", &plain("enzyme-cc")), ("", &plain("bin/clang"))], true)?;
+        row(
+            &format!("Link with no request, against clang ({linker})"),
+            ours.wall,
+            clang.wall,
+            "ms",
+            &format!("{:+.1} ms", ours.wall - clang.wall),
+        );
+    }
+
+    let stock_one = format!("bin/clang {stock_flags} {NOT_VECTORISED} one.c -lm");
+    let [lld, bfd, stock] = compare(
+        41,
+        [
+            (COLD, "enzyme-cc -O2 -fuse-ld=lld one.c -lm"),
+            (COLD, "enzyme-cc -O2 one.c -lm"),
+            ("", &stock_one),
+        ],
+        true,
+    )?;
+    relative("One file, compiled and linked from cold (lld)", lld.wall, stock.wall, "ms");
+    relative("One file, compiled and linked from cold (bfd)", bfd.wall, stock.wall, "ms");
+    Ok(())
+}
+
+/// Compiles every file of GSL's library with each compiler in turn.
+fn compiles() -> Result<()> {
+    shell("cd ours; ls */*.lo | sed 's/lo$/c/' > ../sources")?;
+    let (mut ours, mut clang) = (0.0, 0.0);
+    for source in fs_err::read_to_string("sources")?.lines() {
+        let compile = |compiler| {
+            format!("{compiler} -O2 -DHAVE_CONFIG_H -Iours -w -c ours/{source} -o timed.o")
+        };
+        let costs = compare(1, [("", &compile("enzyme-cc")), ("", &compile("bin/clang"))], false)?;
+        ours += costs[0].cpu / 1000.0;
+        clang += costs[1].cpu / 1000.0;
+    }
+    relative("Compiling GSL, CPU time against clang", ours, clang, "s");
+    Ok(())
+}

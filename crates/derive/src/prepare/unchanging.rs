@@ -1,0 +1,34 @@
+//! Enzyme puts a loaded value on the tape unless it sees that nothing overwrites it. The flow
+//! analysis sees much further, and the reverse sweep can then just load it again.
+
+use crate::flow::Flow;
+use crate::llvm::{Module, Opcode};
+use crate::names::Mode;
+use crate::request::Request;
+
+/// This holds for one request, and not for as long as LLVM takes it to.
+const UNCHANGING: &str = "invariant.load";
+
+pub fn mark(flow: &Flow, requests: &[Request]) {
+    // Between the sweeps of split mode, the caller may change anything.
+    if requests.iter().all(|request| request.mode == Mode::Reverse) {
+        let unchanging = flow.unchanging();
+        for load in flow
+            .instructions()
+            .into_iter()
+            .filter(|load| load.is(Opcode::LLVMLoad) && load.is_plain_access())
+        {
+            let targets = flow.targets(load.operand(0));
+            if !targets.is_empty() && targets.iter().all(|object| unchanging.contains(object)) {
+                load.set_metadata(UNCHANGING, &[]);
+            }
+        }
+    }
+}
+
+pub fn forget(module: Module) {
+    module
+        .instructions()
+        .into_iter()
+        .for_each(|instruction| instruction.remove_metadata(UNCHANGING));
+}
