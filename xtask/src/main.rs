@@ -7,7 +7,7 @@ type Result<T> = std::result::Result<T, String>;
 
 const BUILD_PACKAGES: &str =
     "clang-22 lld-22 llvm-22-dev libclang-22-dev cmake ninja-build make libzstd-dev zlib1g-dev";
-const TEST_PACKAGES: &str = "libclang-rt-22-dev libomp-22-dev libeigen3-dev libblas-dev mold gcc";
+const TEST_PACKAGES: &str = "libclang-rt-22-dev libomp-22-dev libeigen3-dev libblas-dev mold g++";
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -30,6 +30,9 @@ fn demo() -> Result<()> {
 
 fn test(arguments: &[String]) -> Result<()> {
     install_packages(&format!("{BUILD_PACKAGES} {TEST_PACKAGES}"))?;
+    if !cargo().args(["nextest", "--version"]).output().is_ok_and(|output| output.status.success()) {
+        run(cargo().args(["install", "--locked", "cargo-nextest@0.9.143"]))?;
+    }
     run(cargo().args(["build", "--locked", "--package", "cargo-enzyme"]))?;
     run(cargo().args([
         "run",

@@ -4,7 +4,11 @@ use crate::{export, stop};
 use core::ops::Add;
 
 /// Moves one number's worth of bytes. Bytes that meet only zeros need not be a whole number.
-unsafe fn move_number<T: Add<Output = T>, Bits: Default + PartialEq + Copy>(to: *mut u8, from: *mut u8, is_whole: bool) {
+unsafe fn move_number<T: Add<Output = T>, Bits: Default + PartialEq + Copy>(
+    to: *mut u8,
+    from: *mut u8,
+    is_whole: bool,
+) {
     // SAFETY: both have room for a number, and `Bits` is its size.
     unsafe {
         let (zero, adjoint) = (Bits::default(), to.cast::<Bits>().read_unaligned());
@@ -23,7 +27,12 @@ unsafe fn move_number<T: Add<Output = T>, Bits: Default + PartialEq + Copy>(to: 
     }
 }
 
-unsafe fn move_all<T: Add<Output = T>, Bits: Default + PartialEq + Copy>(to: *mut u8, from: *mut u8, bytes: usize, aligned: Option<*mut u8>) {
+unsafe fn move_all<T: Add<Output = T>, Bits: Default + PartialEq + Copy>(
+    to: *mut u8,
+    from: *mut u8,
+    bytes: usize,
+    aligned: Option<*mut u8>,
+) {
     let size = size_of::<T>();
     let head = aligned.map_or(bytes, |side| bytes.min(side.addr().wrapping_neg() % size));
     let numbers = (bytes - head) / size;

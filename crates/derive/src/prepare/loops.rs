@@ -87,8 +87,9 @@ fn has_lower_bound(condition: Value, goes_on: bool, body: &FxHashSet<Block>) -> 
         (LLVMIntULE | LLVMIntSLE, true) | (LLVMIntUGT | LLVMIntSGT, false) => 1,
         _ => return false,
     };
+    let varies = |value: Value| value.is_instruction() && body.contains(&value.block());
     let [counter, bound] = [counter, 1 - counter].map(|side| condition.operand(side));
-    counter.is_instruction() && body.contains(&counter.block()) && !bound.is_constant()
+    varies(counter) && !varies(bound) && !bound.is_constant()
 }
 
 pub fn remove_scaffolding(module: Module) {
