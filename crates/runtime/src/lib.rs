@@ -7,4 +7,4 @@ pub const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/support.o"))
 pub const SYMBOL_PREFIX: &str = "enzyme.rt.";
 
 /// How much zeroed memory a derivative sets aside for the support's state.
-pub const STATE_BYTES: u64 = 4096;
+pub const STATE_BYTES: u64 = 8192;

@@ -12,8 +12,8 @@ type Pointer = *mut u8;
 type Deallocator = unsafe extern "C" fn(usize, usize, usize);
 
 const WINDOW_BYTES: usize = 1 << 37;
-/// A pointer this near the edge of a window might be stepped out of it.
-const MARGIN: usize = 1 << 35;
+/// Addresses this near each other may be in one block, and so must be in one window.
+const NEAR: usize = 1 << 34;
 const MOST_WINDOWS: usize = 160;
 /// Other values are null, stand for an empty block, or are no pointer at all.
 const ADDRESSES: core::ops::Range<usize> = 1 << 16..1 << 48;
@@ -42,6 +42,8 @@ unsafe extern "C" {
 struct Window {
     /// The lowest primal address that it shadows.
     start: usize,
+    /// The lowest and highest that it has been asked for.
+    seen: [usize; 2],
     lane: usize,
     shadow: Pointer,
 }
@@ -64,7 +66,7 @@ pub struct State {
     windows: [Window; MOST_WINDOWS],
 }
 
-const _: () = assert!(size_of::<State>() <= 4096, "STATE_BYTES is too small");
+const _: () = assert!(size_of::<State>() <= 8192, "STATE_BYTES is too small");
 
 impl State {
     fn windows(&self) -> impl Iterator<Item = &Window> {
@@ -78,13 +80,23 @@ impl State {
     unsafe fn shadow_of(&mut self, primal: usize, lane: usize) -> Pointer {
         // SAFETY: the messages are C strings, and the mapping replaces nothing.
         unsafe {
-            if let Some(window) = self.windows().find(|window| {
-                window.lane == lane && primal.wrapping_sub(window.start) < WINDOW_BYTES
-            }) {
+            let distance = |window: &Window| {
+                window.seen[0].saturating_sub(primal).max(primal.saturating_sub(window.seen[1]))
+            };
+            let in_lane = self
+                .windows
+                .iter_mut()
+                .take(self.window_count)
+                .filter(|window| window.lane == lane);
+            if let Some(window) = in_lane
+                .min_by_key(|window| distance(window))
+                .filter(|window| distance(window) < NEAR)
+            {
                 let offset = primal.wrapping_sub(window.start);
-                if !(MARGIN..WINDOW_BYTES - MARGIN).contains(&offset) {
-                    stop(c"derivatives are stored in memory that spans more than 32 GiB".as_ptr());
+                if !(NEAR..WINDOW_BYTES - NEAR).contains(&offset) {
+                    stop(c"derivatives are stored in memory that spans more than 48 GiB".as_ptr());
                 }
+                window.seen = [window.seen[0].min(primal), window.seen[1].max(primal)];
                 return window.shadow.add(offset);
             }
             let shadow =
@@ -95,8 +107,12 @@ impl State {
                 stop(c"cannot reserve 128 GiB of addresses for derivatives; this needs no memory, but fails under Valgrind or `ulimit -v`".as_ptr())
             };
             // Keeping the low bits keeps every alignment.
-            *window =
-                Window { start: (primal & !0xFFF).wrapping_sub(WINDOW_BYTES / 2), lane, shadow };
+            *window = Window {
+                start: (primal & !0xFFF).wrapping_sub(WINDOW_BYTES / 2),
+                seen: [primal; 2],
+                lane,
+                shadow,
+            };
             self.window_count += 1;
             shadow.add(primal.wrapping_sub(window.start))
         }

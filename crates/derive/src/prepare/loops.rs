@@ -37,10 +37,9 @@ pub fn make_safe(module: Module) -> Result<()> {
 /// Enzyme works out trip counts again in the reverse sweep, at times from values that it did not
 /// keep. A loop whose exits it cannot read is counted instead.
 pub fn hide_trip_counts(module: Module) {
-    module
-        .defined_functions()
-        .into_iter()
-        .flat_map(cycles)
+    // Enzyme sizes a parallel loop's tape from its bounds.
+    let serial = module.defined_functions().into_iter().filter(|function| !function.name().contains("omp_outlined"));
+    serial.flat_map(cycles)
         .flat_map(|body| exits(&body))
         .for_each(hide_condition);
 }
