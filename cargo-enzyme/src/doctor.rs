@@ -33,6 +33,8 @@ pub fn run(llvm: Option<&Path>) -> Result<()> {
         siblings::compiler_name(Language::C),
         siblings::compiler_name(Language::Cxx),
         enzyme_link::COMMAND,
+        enzyme_config::COMMAND,
+        enzyme_wrappers::LAUNCHER_COMMAND,
         rust::RUSTC_COMMAND,
         rust::RUSTDOC_COMMAND,
     ] {

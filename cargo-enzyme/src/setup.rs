@@ -14,6 +14,7 @@ pub fn run(llvm: Option<&Path>, source: Option<&Path>) -> Result<Toolchain> {
         crate::proof::differentiate(&llvm).context("Enzyme was built, but does not work")?;
         fs_err::write(proved, "")?;
     }
+    enzyme_config::cmake::install()?;
     eprintln!("Enzyme is ready for the LLVM in {}", llvm.root().display());
     Ok(toolchain)
 }

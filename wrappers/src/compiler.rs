@@ -5,24 +5,60 @@ use crate::command_line::{Action, CommandLine};
 use crate::{joined, linker, siblings};
 use anyhow::{Context, Result};
 use enzyme_link::options::{self, Options};
-use enzyme_link::{elf, response};
+use enzyme_link::{claim_bitcode, response};
 use enzyme_toolchain::{Language, Llvm, Toolchain};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 
 pub fn run(language: Language, mut arguments: Vec<OsString>) -> Result<ExitStatus> {
-    let mut options = Options::take(&mut arguments)?;
+    let options = Options::take(&mut arguments)?;
     let llvm = Llvm::find(options.llvm.as_deref())?;
+    // ccache sets this for what it runs, and knows nothing of the toolchain behind us.
+    let is_cached = std::env::var_os("CCACHE_DISABLE").is_some();
+    drive(Command::new(llvm.compiler(language)), &llvm, arguments, options, is_cached)
+}
+
+/// Takes the compiler's path, and then a command that runs it, perhaps through other launchers.
+pub fn launch(mut words: Vec<OsString>) -> Result<ExitStatus> {
+    let options = Options::take(&mut words)?;
+    let (compiler, line) =
+        words.split_first().context("usage: enzyme-launch COMPILER COMMAND...")?;
+    let (start, arguments) = line.split_at(
+        line.iter().position(|word| word == compiler).map_or(1, |index| index + 1).min(line.len()),
+    );
+    let mut command = Command::new(start.first().context("there is no command to launch")?);
+    command.args(&start[1..]);
+    if siblings::is_compiler(compiler.as_ref()) {
+        return Err(command.args(arguments).env(options::VARIABLE, options.to_variable()?).exec())
+            .context("cannot launch the compiler");
+    }
+    drive(command, &Llvm::find(options.llvm.as_deref())?, arguments.to_vec(), options, false)
+}
+
+fn drive(
+    mut clang: Command,
+    llvm: &Llvm,
+    mut arguments: Vec<OsString>,
+    mut options: Options,
+    is_cached: bool,
+) -> Result<ExitStatus> {
     let expanded = response::expand(&arguments)?;
     let line = CommandLine::parse(&expanded);
-    let mut clang = Command::new(llvm.compiler(language));
 
     let mut added = Vec::new();
     let mut watch = None;
     if line.action != Action::Other && !line.sources.is_empty() {
-        match Toolchain::installed(&llvm) {
-            Ok(toolchain) => added.extend(front_end_arguments(&toolchain)),
+        match Toolchain::installed(llvm) {
+            Ok(toolchain) => {
+                added.extend(front_end_arguments(&toolchain));
+                added.extend(
+                    is_cached
+                        .then(|| ["-include".into(), toolchain.identity().into()])
+                        .into_iter()
+                        .flatten(),
+                );
+            }
             Err(reason) => added.extend(watch.insert(Watch::start(&line, reason)?).arguments()),
         }
         if line.action != Action::Translate {
@@ -73,7 +109,7 @@ pub fn run(language: Language, mut arguments: Vec<OsString>) -> Result<ExitStatu
         watch.finish(&line)?;
     }
     if marks_objects && status.success() {
-        line.outputs().iter().try_for_each(|object| elf::claim_bitcode(object))?;
+        line.outputs().iter().try_for_each(|object| claim_bitcode(object))?;
     }
     Ok(status)
 }

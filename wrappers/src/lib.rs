@@ -23,6 +23,13 @@ pub fn compiler_main(language: Language) -> ExitCode {
     exit_like(siblings::compiler_name(language), compiler::run(language, arguments))
 }
 
+pub const LAUNCHER_COMMAND: &str = "enzyme-launch";
+
+/// The `main` of `enzyme-launch`.
+pub fn launcher_main() -> ExitCode {
+    exit_like(LAUNCHER_COMMAND, compiler::launch(std::env::args_os().skip(1).collect()))
+}
+
 /// The `main` of `enzyme-rustc`.
 pub fn rustc_main() -> ExitCode {
     exit_like(rust::RUSTC_COMMAND, rust::rustc(Pool::from_environment()))
@@ -45,6 +52,6 @@ pub fn linker_main() -> ExitCode {
     exit_like(enzyme_link::COMMAND, link())
 }
 
-fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
+pub fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
     [option.as_ref(), value.as_ref()].into_iter().collect()
 }

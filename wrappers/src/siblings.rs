@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use enzyme_toolchain::Language;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Cargo cannot build a program with `+` in its name, so `enzyme-c++` is a link to this one.
 const CXX_PROGRAM: &str = "enzyme-cxx";
@@ -12,6 +12,13 @@ pub fn compiler_name(language: Language) -> &'static str {
         Language::C => "enzyme-cc",
         Language::Cxx => "enzyme-c++",
     }
+}
+
+pub fn is_compiler(program: &Path) -> bool {
+    let real = which::which(program).ok().and_then(|path| path.canonicalize().ok());
+    real.is_some_and(|real| {
+        [compiler_name(Language::C), CXX_PROGRAM].iter().any(|name| real.ends_with(name))
+    })
 }
 
 pub fn path(name: &str) -> Result<PathBuf> {

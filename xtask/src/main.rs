@@ -30,7 +30,8 @@ fn demo() -> Result<()> {
 
 fn test(arguments: &[String]) -> Result<()> {
     install_packages(&format!("{BUILD_PACKAGES} {TEST_PACKAGES}"))?;
-    if !cargo().args(["nextest", "--version"]).output().is_ok_and(|output| output.status.success()) {
+    if !cargo().args(["nextest", "--version"]).output().is_ok_and(|output| output.status.success())
+    {
         run(cargo().args(["install", "--locked", "cargo-nextest@0.9.143"]))?;
     }
     run(cargo().args(["build", "--locked", "--package", "cargo-enzyme"]))?;

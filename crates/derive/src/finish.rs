@@ -96,6 +96,13 @@ fn keep_only_sites(module: Module) {
             function.remove_flag("noinline");
         }
     }
+    for global in module.globals().into_iter().filter(|global| {
+        global.is_declaration() || global.linkage() == Linkage::LLVMAvailableExternallyLinkage
+    }) {
+        if names::split_qualified(&global.name()).is_some_and(|(_, unit)| unit.is_in_library()) {
+            global.reveal();
+        }
+    }
     for variable in module.variables() {
         if names::marker(&variable.name()).is_some() {
             variable.set_initializer(Value::zero(variable.value_type()));

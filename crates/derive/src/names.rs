@@ -109,7 +109,7 @@ pub fn marker(symbol: &str) -> Option<&'static str> {
 }
 
 /// The program-wide name of a symbol that is local to a unit.
-pub(crate) fn qualified(local: &str, unit: &UnitId) -> String {
+pub fn qualified(local: &str, unit: &UnitId) -> String {
     format!("{local}{UNIT_SEPARATOR}{}", unit.0)
 }
 

@@ -3,10 +3,13 @@
 use crate::Target;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// Names one translation unit, and stays the same when the unit is edited or moved.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct UnitId(pub(crate) String);
+
+const IN_LIBRARY: &str = ".of.";
 
 impl UnitId {
     /// `occurrence` tells apart units whose source files have one name.
@@ -16,6 +19,15 @@ impl UnitId {
             file_name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
         ))
     }
+
+    /// The name of a shared library's unit in the programs that use it.
+    pub fn within(&self, library: &str) -> Self {
+        Self(format!("{}{IN_LIBRARY}{library}", self.0))
+    }
+
+    pub fn is_in_library(&self) -> bool {
+        self.0.contains(IN_LIBRARY)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -23,6 +35,15 @@ pub struct Unit<'a> {
     pub id: &'a UnitId,
     pub bitcode: &'a [u8],
     pub origin: Origin<'a>,
+    /// Symbols that count as local to the unit that each is paired with.
+    pub hidden: &'a BTreeMap<String, UnitId>,
+}
+
+/// A symbol that a shared library has for as long as its code stays the same.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct Stamp {
+    pub symbol: String,
+    pub library: String,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -40,7 +61,7 @@ pub enum Presence {
     Certain,
     /// rustc has made it local, and may have changed its type. A function has no bytes.
     Local { bytes: u64 },
-    /// rustc has found that it can do without.
+    /// rustc has found that it can do without, or a shared library does not export it.
     Absent,
 }
 
@@ -69,6 +90,9 @@ pub trait Program {
     fn definition(&self, symbol: &str) -> Definition;
 
     fn presence(&self, symbol: &str) -> Presence;
+
+    /// The shared library that a unit is part of, if any.
+    fn library_of(&self, unit: &UnitId) -> Option<Stamp>;
 
     /// The symbol of Rust's allocator, which depends on the version of rustc.
     fn rust_allocator(&self) -> String;

@@ -31,7 +31,13 @@ pub fn regenerate(
         let global = module
             .global(name)
             .with_context(|| format!("{} has no '{name}' to share", unit.id.0))?;
-        if global.is_local() {
+        if names::split_qualified(symbol).is_some_and(|(_, home)| home.is_in_library()) {
+            // An alias of something that may be discarded is not emitted.
+            if !global.is_local() && global.is_discardable() {
+                global.set_linkage_in_group(Linkage::LLVMWeakODRLinkage);
+            }
+            module.add_alias(symbol, global);
+        } else if global.is_local() {
             module.add_alias(symbol, global).hide();
         } else if global.is_discardable() {
             global.set_linkage_in_group(Linkage::LLVMWeakODRLinkage);

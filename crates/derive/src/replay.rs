@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
 
-/// Arguments that name inputs or side files of the first compile. Each takes a value.
+/// Arguments about the source and side files of the first compile. Each takes a value.
 const DROPPED_WITH_VALUE: &[&str] = &[
     "-load",
     "-dependency-file",
@@ -18,6 +18,14 @@ const DROPPED_WITH_VALUE: &[&str] = &[
     "-include-pch",
     "-imacros",
     "-isystem",
+    "-idirafter",
+    "-iquote",
+    "-internal-isystem",
+    "-internal-externc-isystem",
+    "-I",
+    "-D",
+    "-U",
+    "-main-file-name",
     "-stack-usage-file",
     "-opt-record-file",
     "-serialize-diagnostic-file",
@@ -43,11 +51,27 @@ const DROPPED_PREFIXES: &[&str] = &[
     "-fsanitize-ignorelist=",
     "-fsanitize-system-ignorelist=",
     "-fprofile-list=",
+    "-fdebug-compilation-dir=",
+    "-fcoverage-compilation-dir=",
+    "-fdebug-prefix-map=",
+    "-fmacro-prefix-map=",
+    "-fcoverage-prefix-map=",
+    "-object-file-name=",
+    "-fcolor-diagnostics",
+    "-fmessage-length=",
+    "-sys-header-deps",
+    "-module-file-deps",
+    "-MP",
 ];
 
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Replay {
     arguments: Vec<OsString>,
+}
+
+/// The recorded arguments that matter to a later compile, which hold none of this machine's paths.
+pub fn portable_command(recorded: &[u8]) -> Vec<u8> {
+    [Replay::new(recorded).fingerprint(), vec![0]].concat()
 }
 
 impl Replay {

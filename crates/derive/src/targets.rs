@@ -115,3 +115,24 @@ pub fn address_taken(unit: Unit) -> Result<Vec<Target>> {
     module.dispose();
     Ok(targets)
 }
+
+/// What a derivative of this unit's code must have in common with its machine code.
+pub fn shared_symbols(unit: Unit) -> Result<Vec<String>> {
+    let module = unit.open()?;
+    let is_shared = |variable: &Value| {
+        let name = variable.name();
+        !crate::slice::is_literal(*variable)
+            && !(variable.is_local() && variable.is_read_only())
+            && !name.starts_with("llvm.")
+            && !name.contains("enzyme")
+    };
+    let mut symbols: Vec<_> = module
+        .variables()
+        .into_iter()
+        .filter(is_shared)
+        .map(|variable| unit.symbol(variable))
+        .collect();
+    module.dispose();
+    symbols.extend(address_taken(unit)?.into_iter().map(|target| target.symbol));
+    Ok(symbols)
+}

@@ -53,6 +53,8 @@ impl Unit<'_> {
 
     /// The program-wide name of one of this unit's globals.
     pub(crate) fn symbol(self, global: Value) -> String {
-        if global.is_local() { names::qualified(&global.name(), self.id) } else { global.name() }
+        let name = global.name();
+        let home = if global.is_local() { Some(self.id) } else { self.hidden.get(&name) };
+        home.map(|home| names::qualified(&name, home)).unwrap_or(name)
     }
 }

@@ -1,15 +1,9 @@
-//! The parts of ELF files that we read or change.
+//! The parts of ELF files that we read.
 
 use crate::object::Symbol;
-use anyhow::{Context, Result};
-use enzyme_toolchain::Llvm;
-use fs_err::os::unix::fs::FileExt;
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as LE, SectionIndex};
-use std::mem::offset_of;
-use std::path::Path;
-use std::process::Command;
 
 /// The sections that hold an object's bitcode and its `clang -cc1` arguments.
 pub(crate) type Sections = [&'static str; 2];
@@ -45,7 +39,7 @@ impl<'a> Elf<'a> {
         self.sections.iter().any(|section| section.sh_type(LE) == elf::SHT_INIT_ARRAY)
     }
 
-    fn find(self, name: &str) -> Option<(SectionIndex, &'a SectionHeader64<LE>)> {
+    pub fn find(self, name: &str) -> Option<(SectionIndex, &'a SectionHeader64<LE>)> {
         // Most sections are loaded into memory, and can be passed over without reading a name.
         let is_note = |section: &SectionHeader64<LE>| {
             [elf::SHT_PROGBITS, SHT_LLVM_LTO].contains(&section.sh_type(LE))
@@ -65,30 +59,6 @@ impl<'a> Elf<'a> {
     pub fn has_unexcluded_bitcode(self) -> bool {
         self.find(CLANGS[0])
             .is_some_and(|(_, section)| section.sh_flags(LE) & u64::from(elf::SHF_EXCLUDE) == 0)
-    }
-
-    /// A new end for the file, and where it starts: the section names with ours added, then the
-    /// section headers. Also gives the offset of those headers.
-    fn tail_with_bitcode_claimed(self) -> Option<(u64, Vec<u8>, u64)> {
-        let mut headers: Vec<_> = self.sections.iter().copied().collect();
-        let names_index = self.header.shstrndx(LE, self.data).ok()? as usize;
-        let mut tail = headers.get(names_index)?.data(LE, self.data).ok()?.to_vec();
-        for (theirs, ours) in CLANGS.into_iter().zip(OURS) {
-            let header = &mut headers[self.find(theirs)?.0.0];
-            header.sh_name.set(LE, tail.len().try_into().ok()?);
-            header.sh_flags.set(LE, header.sh_flags(LE) | u64::from(elf::SHF_EXCLUDE));
-            tail.extend(ours.bytes().chain([0]));
-        }
-        // Assemblers put the names last, where they can grow in place.
-        let old_start = headers[names_index].sh_offset(LE);
-        let is_last = headers.iter().all(|header| header.sh_offset(LE) <= old_start);
-        let start = if is_last { old_start } else { self.data.len() as u64 };
-        headers[names_index].sh_offset.set(LE, start);
-        headers[names_index].sh_size.set(LE, tail.len() as u64);
-        let headers_start = (start + tail.len() as u64).next_multiple_of(8);
-        tail.resize((headers_start - start) as usize, 0);
-        tail.extend(object::bytes_of_slice(&headers));
-        Some((start, tail, headers_start))
     }
 
     pub fn symbol_table(self) -> object::read::elf::SymbolTable<'a, FileHeader64<LE>> {
@@ -120,33 +90,4 @@ impl<'a> Elf<'a> {
             })
             .collect()
     }
-}
-
-/// Gives an object's bitcode our section names, and marks it so that every linker leaves it out
-/// of a program or shared library.
-pub fn claim_bitcode(path: &Path) -> Result<()> {
-    let elf = crate::inputs::map(path).and_then(Elf::parse);
-    if let Some((start, tail, headers_start)) = elf.and_then(Elf::tail_with_bitcode_claimed) {
-        let file = fs_err::OpenOptions::new().write(true).open(path)?;
-        file.write_all_at(&tail, start)?;
-        file.write_all_at(
-            &headers_start.to_le_bytes(),
-            offset_of!(FileHeader64<LE>, e_shoff) as u64,
-        )?;
-    }
-    Ok(())
-}
-
-/// For bitcode that could not be marked, as that which the linker's own LTO puts out.
-pub(crate) fn remove_bitcode(program: &Path, llvm: &Llvm) -> Result<()> {
-    if crate::inputs::map(program)
-        .and_then(Elf::parse)
-        .is_none_or(|elf| elf.section(CLANGS[0]).is_empty())
-    {
-        return Ok(());
-    }
-    let own = llvm.tool("llvm-objcopy");
-    let mut objcopy = Command::new(if own.is_file() { &own } else { Path::new("objcopy") });
-    objcopy.args(["-R", CLANGS[0], "-R", CLANGS[1]]).arg(Path::new(".").join(program));
-    enzyme_process::check(&mut objcopy).context("cannot remove the bitcode from the output")
 }

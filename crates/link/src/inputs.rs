@@ -5,6 +5,7 @@ use crate::line::{Line, Name, State};
 use crate::object::Object;
 use crate::script::Script;
 use anyhow::Result;
+use enzyme_toolchain::libraries::map;
 use object::read::archive::ArchiveFile;
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
@@ -28,15 +29,6 @@ pub struct File {
 pub struct Inputs {
     pub files: Vec<File>,
     pub objects: Vec<Object>,
-}
-
-/// Maps a regular file for the rest of the process.
-#[allow(unsafe_code, reason = "mapping a file is unsafe by nature")]
-pub fn map(path: &Path) -> Option<&'static [u8]> {
-    let file = path.is_file().then(|| std::fs::File::open(path).ok())??;
-    // SAFETY: like every linker, we rely on inputs not changing during the link.
-    let map = unsafe { memmap2::Mmap::map(&file) }.ok()?;
-    Some(Box::leak(Box::new(map)))
 }
 
 fn under_sysroot(line: &Line, path: &Path) -> PathBuf {
@@ -171,7 +163,9 @@ impl Inputs {
 pub fn claim_temporary_objects(line: &Line) -> Result<()> {
     let temporary = std::env::temp_dir();
     line.operands.iter().try_for_each(|operand| match &operand.name {
-        Name::Path(path) if path.parent() == Some(&temporary) => crate::elf::claim_bitcode(path),
+        Name::Path(path) if path.parent() == Some(&temporary) => {
+            crate::sections::claim_bitcode(path)
+        }
         _ => Ok(()),
     })
 }

@@ -6,7 +6,9 @@ mod archive;
 mod bitcode;
 mod cache;
 mod derivation;
-pub mod elf;
+mod elf;
+mod export;
+mod extensions;
 mod inputs;
 mod line;
 mod object;
@@ -20,16 +22,20 @@ mod resolve;
 pub mod response;
 mod rewrite;
 mod script;
+mod sections;
 mod session;
 mod static_library;
 
+pub use sections::claim_bitcode;
 pub use session::tools_digest;
 pub use static_library::complete_archive;
 
 use anyhow::{Context, Result};
 use derivation::Derivation;
+use enzyme_derive::UnitId;
 use enzyme_process::Pool;
 use enzyme_toolchain::Llvm;
+use export::Export;
 use inputs::Inputs;
 use line::Line;
 use options::Options;
@@ -59,20 +65,38 @@ pub fn link(
     let mut command = Command::new(linker);
     // A relocatable link is not the last, so its requests and bitcode wait for the one that is.
     let is_final = !line.is_relocatable;
-    let may_request = is_final && inputs.objects.iter().any(object::Object::mentions_enzyme);
-    let program = may_request
+    let export = options.export_bitcode.filter(|_| line.is_shared);
+    let needs_a_look = export.is_some()
+        || extensions::llvm_directory(&inputs).is_some()
+        || inputs.objects.iter().any(object::Object::mentions_enzyme);
+    let program = (is_final && needs_a_look)
         .then(|| LinkedProgram::new(&line, &inputs, Resolution::of(&line, &inputs, linker)));
     let leaves_bitcode = is_final && inputs.objects.iter().any(object::Object::would_leave_bitcode);
+    let lacking = program
+        .as_ref()
+        .map_or(Ok(Vec::new()), |program| extensions::missing(&inputs, &program.resolution))?;
 
-    let mut session = None;
-    match program.as_ref().filter(|program| program.has_requests()) {
+    let (mut session, mut exported) = (None, None);
+    match program.as_ref().filter(|program| export.is_some() || program.has_requests()) {
         Some(program) => {
             let session = session.insert(Session::start(options, pool)?);
-            let derived = derive(session, program).and_then(|(changes, derivations)| {
-                rewrite::link_arguments(program, &changes, &derivations, session.scratch())
-            });
-            command.args(derived.inspect_err(|_| line.remove_output())?);
+            let mut rewrite = || {
+                exported = export.map(|place| Export::plan(session, program, place)).transpose()?;
+                let (mut changes, derivations) = derive(
+                    session,
+                    program,
+                    exported.as_ref().map_or(&[], |export| &export.imports),
+                )?;
+                changes.added = lacking
+                    .iter()
+                    .chain(exported.as_ref().map(|export| &export.argument))
+                    .cloned()
+                    .collect();
+                rewrite::link_arguments(program, &changes, &derivations, session)
+            };
+            command.args(rewrite().inspect_err(|_| line.remove_output())?);
         }
+        None if !lacking.is_empty() => _ = command.args(line.with_libraries(lacking)),
         None if leaves_bitcode => _ = command.args(arguments),
         None => {
             return Err(command.args(arguments).exec())
@@ -81,14 +105,26 @@ pub fn link(
     }
     let status = enzyme_process::run(&mut command)?;
     if status.success() && leaves_bitcode {
-        elf::remove_bitcode(&line.output, &Llvm::find(options.llvm.as_deref())?)?;
+        sections::remove_bitcode(&line.output, &Llvm::find(options.llvm.as_deref())?)?;
+    }
+    if let Some(export) = exported.filter(|_| status.success()) {
+        export.store(&line.output).inspect_err(|_| line.remove_output())?;
     }
     Ok(status)
 }
 
-fn derive(session: &Session, program: &LinkedProgram) -> Result<(Changes, Vec<Derivation>)> {
+/// `imports` are symbols that the objects must define besides those that derivatives need.
+fn derive(
+    session: &Session,
+    program: &LinkedProgram,
+    imports: &[(String, Option<UnitId>)],
+) -> Result<(Changes, Vec<Derivation>)> {
     let outlines = outlining::outline_requests(session, program)?;
     let mut regeneration = regeneration::Regeneration::new(session, program, &outlines);
     let derivations = derivation::derive_all(session, program, &outlines, &mut regeneration)?;
-    Ok((regeneration.finish(&derivations)?, derivations))
+    let imports = derivations
+        .iter()
+        .flat_map(Derivation::imports)
+        .chain(imports.iter().map(|(symbol, unit)| (symbol, unit)));
+    Ok((regeneration.finish(imports)?, derivations))
 }

@@ -14,6 +14,9 @@ const TAKE_A_VALUE: &str = "A F G I L R T Map Tbss Tdata Ttext Ttext-segment aud
     section-start soname symbol-ordering-file sysroot trace-symbol u undefined undefined-glob \
     unresolved-symbols version-script wrap y z";
 
+/// The libraries that a compiler driver adds.
+const RUNTIMES: [&str; 8] = ["stdc++", "c++", "m", "gcc", "gcc_s", "gcc_eh", "pthread", "c"];
+
 /// What the options before an input say about it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct State {
@@ -46,6 +49,7 @@ pub struct Line {
     pub output: PathBuf,
     pub is_relocatable: bool,
     pub is_shared: bool,
+    pub has_version_script: bool,
     pub binds_functions_locally: bool,
     pub undefined: Vec<String>,
     pub wrapped: Vec<String>,
@@ -67,6 +71,12 @@ fn split_option(argument: &[u8]) -> Option<(&[u8], Option<&[u8]>)> {
 
 fn takes_value(name: &[u8]) -> bool {
     TAKE_A_VALUE.split(' ').any(|known| known.as_bytes() == name)
+}
+
+impl Operand {
+    fn is_start_file(&self) -> bool {
+        matches!(&self.name, Name::Path(path) if path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"crt")))
+    }
 }
 
 impl Line {
@@ -102,6 +112,7 @@ impl Line {
                 b"u" | b"undefined" | b"require-defined" | b"e" | b"entry" => {
                     line.undefined.push(text())
                 }
+                b"version-script" => line.has_version_script = true,
                 b"wrap" => line.wrapped.push(text()),
                 b"defsym" => line.defined.extend(
                     text().split_once('=').map(|(a, b)| (a.trim().into(), b.trim().into())),
@@ -122,6 +133,25 @@ impl Line {
             }
         }
         Self { arguments, ..line }
+    }
+
+    /// Where a library can be added: after the program's own, and before those of C and C++.
+    pub fn end_of_libraries(&self) -> usize {
+        let is_runtime = |operand: &&Operand| matches!(&operand.name, Name::Library(name) if RUNTIMES.iter().any(|runtime| name == runtime));
+        let last_own = self
+            .operands
+            .iter()
+            .rposition(|operand| !is_runtime(&operand) && !operand.is_start_file());
+        let next = self.operands.get(last_own.map_or(0, |index| index + 1));
+        // A group cannot be opened inside another.
+        next.map_or(self.arguments.len(), |operand| {
+            operand.state.group.unwrap_or(operand.arguments.start)
+        })
+    }
+
+    pub fn with_libraries(&self, libraries: Vec<OsString>) -> Vec<OsString> {
+        let (before, after) = self.arguments.split_at(self.end_of_libraries());
+        [before, &libraries, after].concat()
     }
 
     /// A failed link leaves no earlier program behind to be run by mistake.

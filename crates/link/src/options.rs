@@ -1,5 +1,6 @@
 //! Our own options: `--enzyme-NAME[=VALUE]`, on a command line or in `ENZYME_FLAGS`.
 
+use crate::export::Place;
 use anyhow::{Context, Result, bail};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -8,7 +9,7 @@ use std::time::Duration;
 
 pub const VARIABLE: &str = "ENZYME_FLAGS";
 const PREFIX: &str = "--enzyme-";
-const NAMES: &str = "cache-size, explain, linker, llvm, memory-limit, post-passes, save-temps, time-limit, verify-post-passes";
+const NAMES: &str = "cache-size, explain, export-bitcode, linker, llvm, memory-limit, post-passes, save-temps, time-limit, verify-post-passes";
 
 #[derive(Debug)]
 pub struct Options {
@@ -17,6 +18,7 @@ pub struct Options {
     /// Set by the compiler wrapper when the driver's own temporary objects are on the line.
     pub after_compiling: bool,
     pub explain: bool,
+    pub export_bitcode: Option<Place>,
     pub save_temps: Option<PathBuf>,
     pub post_passes: Option<String>,
     pub verify_post_passes: bool,
@@ -46,6 +48,7 @@ impl Options {
             linker: None,
             after_compiling: false,
             explain: false,
+            export_bitcode: None,
             save_temps: None,
             post_passes: None,
             verify_post_passes: true,
@@ -86,9 +89,9 @@ impl Options {
                 .with_context(|| needs("=PATH"))
         };
         let bytes = || parse_bytes(&text).with_context(|| needs("a size, such as =500M or =4G"));
-        let switch = || match &*text {
-            "" | "on" => Ok(true),
-            "off" => Ok(false),
+        let switch = || match text.to_lowercase().as_str() {
+            "" | "on" | "true" | "yes" | "1" => Ok(true),
+            "off" | "false" | "no" | "0" => Ok(false),
             _ => bail!(needs("=on or =off")),
         };
         match name {
@@ -96,6 +99,13 @@ impl Options {
             b"linker" => self.linker = Some(path()?),
             b"after-compiling" => self.after_compiling = switch()?,
             b"explain" => self.explain = switch()?,
+            b"export-bitcode" if text == "beside" => self.export_bitcode = Some(Place::Beside),
+            b"export-bitcode" => {
+                self.export_bitcode = switch()
+                    .ok()
+                    .with_context(|| needs("=on, =off or =beside"))?
+                    .then_some(Place::Inside)
+            }
             b"save-temps" => self.save_temps = Some(path()?),
             b"post-passes" => {
                 self.post_passes =

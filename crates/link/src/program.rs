@@ -1,13 +1,15 @@
 //! The program being linked, as translation units with bitcode.
 
 use crate::bitcode::Bitcode;
+use crate::export::Library;
 use crate::inputs::Inputs;
 use crate::line::Line;
 use crate::object::contains;
 use crate::resolve::Resolution;
-use enzyme_derive::{Definition, Origin, Presence, Unit, UnitId, names};
-use rustc_hash::FxHashMap;
+use enzyme_derive::{Definition, Origin, Presence, Stamp, Unit, UnitId, names};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub struct UnitEntry {
@@ -15,20 +17,39 @@ pub struct UnitEntry {
     pub object: usize,
     pub bitcode: Bitcode<'static>,
     pub origin: Origin<'static>,
+    /// For a unit of a shared library, the symbols that are only to be had under qualified names.
+    hidden: BTreeMap<String, UnitId>,
     digest: OnceCell<blake3::Hash>,
     sizes: OnceCell<FxHashMap<&'static [u8], u64>>,
 }
 
 impl UnitEntry {
+    fn new(id: UnitId, object: usize, bitcode: Bitcode<'static>, origin: Origin<'static>) -> Self {
+        Self {
+            id,
+            object,
+            bitcode,
+            origin,
+            hidden: BTreeMap::new(),
+            digest: OnceCell::new(),
+            sizes: OnceCell::new(),
+        }
+    }
+
     pub fn unit(&self) -> Unit<'_> {
-        Unit { id: &self.id, bitcode: self.bitcode.bytes, origin: self.origin }
+        Unit {
+            id: &self.id,
+            bitcode: self.bitcode.bytes,
+            origin: self.origin,
+            hidden: &self.hidden,
+        }
     }
 
     /// Covers the unit's name and bitcode.
     pub fn digest(&self) -> blake3::Hash {
-        *self
-            .digest
-            .get_or_init(|| crate::cache::digest(&(&self.id, blake3::hash(self.bitcode.bytes))))
+        *self.digest.get_or_init(|| {
+            crate::cache::digest(&(&self.id, blake3::hash(self.bitcode.bytes), &self.hidden))
+        })
     }
 }
 
@@ -39,13 +60,15 @@ pub struct LinkedProgram<'a> {
     pub units: Vec<UnitEntry>,
     units_of_objects: Vec<Range<usize>>,
     by_id: FxHashMap<UnitId, usize>,
-    rust_definers: OnceCell<FxHashMap<&'static [u8], usize>>,
+    /// By the object, for each shared library that has exported its bitcode.
+    stamps: FxHashMap<usize, &'static str>,
+    unlisted: OnceCell<FxHashMap<&'static [u8], usize>>,
 }
 
 impl<'a> LinkedProgram<'a> {
     pub fn new(line: &'a Line, inputs: &'a Inputs, resolution: Resolution) -> Self {
         let (mut units, mut units_of_objects) = (Vec::new(), Vec::new());
-        let mut by_id = FxHashMap::default();
+        let mut stamps = FxHashMap::default();
         let mut occurrences = FxHashMap::<UnitId, usize>::default();
         for (object, contents) in inputs.objects.iter().enumerate() {
             let first = units.len();
@@ -58,22 +81,34 @@ impl<'a> LinkedProgram<'a> {
                     .and_modify(|count| *count += 1)
                     .or_default();
                 let id = UnitId::new(&name, *occurrence);
-                by_id.insert(id.clone(), units.len());
                 let origin = match contents.is_rust {
                     true => Origin::Rustc { is_native: contents.elf().is_some() },
                     false => Origin::Clang(command),
                 };
-                units.push(UnitEntry {
-                    id,
-                    object,
-                    bitcode,
-                    origin,
-                    digest: OnceCell::new(),
-                    sizes: OnceCell::new(),
-                });
+                units.push(UnitEntry::new(id, object, bitcode, origin));
+            }
+            if let Some(library) = contents
+                .is_shared()
+                .then(|| Library::of(contents, &inputs.files[contents.file].path))
+                .flatten()
+            {
+                stamps.insert(object, library.stamp);
+                let exported: FxHashSet<_> =
+                    contents.symbols().iter().map(|symbol| symbol.name).collect();
+                for mut unit in library.units {
+                    unit.hidden.retain(|symbol, _| !exported.contains(symbol.as_bytes()));
+                    let bitcode = Bitcode::split(unit.bitcode).pop().unwrap_or_default();
+                    units.push(UnitEntry {
+                        hidden: unit.hidden,
+                        ..UnitEntry::new(unit.id, object, bitcode, Origin::Clang(unit.command))
+                    });
+                }
             }
             units_of_objects.push(first..units.len());
         }
+        // A library may be named twice, and then the first counts.
+        let by_id =
+            units.iter().enumerate().rev().map(|(index, unit)| (unit.id.clone(), index)).collect();
         Self {
             line,
             inputs,
@@ -81,7 +116,8 @@ impl<'a> LinkedProgram<'a> {
             units,
             units_of_objects,
             by_id,
-            rust_definers: OnceCell::new(),
+            stamps,
+            unlisted: OnceCell::new(),
         }
     }
 
@@ -116,7 +152,7 @@ impl<'a> LinkedProgram<'a> {
             .map(|(_, target)| target.as_str());
         let name = self.resolution.meaning(aliased.unwrap_or(symbol).as_bytes());
         let Some(definer) = self.resolution.definer(name).or(self.resolution.offer(name)) else {
-            return self.rust_definer(symbol).map_or(Definition::Missing, |unit| {
+            return self.unlisted_definer(symbol).map_or(Definition::Missing, |unit| {
                 Definition::Bitcode {
                     unit: self.units[unit].id.clone(),
                     name: symbol.to_owned(),
@@ -133,7 +169,8 @@ impl<'a> LinkedProgram<'a> {
         let is_strong = |unit: &&UnitEntry| {
             unit.bitcode.symbols().any(|symbol| symbol.name == name && !symbol.is_weak)
         };
-        let unit = if let [only] = units {
+        let is_library = self.stamps.contains_key(&definer.object);
+        let unit = if let ([only], false) = (units, is_library) {
             Some(only)
         } else {
             units.iter().filter(defines).min_by_key(|unit| !is_strong(unit))
@@ -143,10 +180,11 @@ impl<'a> LinkedProgram<'a> {
                 unit: unit.id.clone(),
                 name: String::from_utf8_lossy(name).into_owned(),
                 is_weak: definer.symbol.is_weak,
-                is_overridable: self.line.is_shared
-                    && !self.inputs.objects[definer.object].is_rust
-                    && definer.symbol.is_exported
-                    && !self.line.binds_functions_locally,
+                is_overridable: is_library
+                    || self.line.is_shared
+                        && !self.inputs.objects[definer.object].is_rust
+                        && definer.symbol.is_exported
+                        && !self.line.binds_functions_locally,
             },
             None => Definition::Opaque {
                 file: self.inputs.label(definer.object),
@@ -155,24 +193,35 @@ impl<'a> LinkedProgram<'a> {
         }
     }
 
-    /// rustc optimises a crate's units together after it has saved their bitcode, and makes local
-    /// or drops what they no longer need from each other.
-    pub fn rust_definer(&self, symbol: &str) -> Option<usize> {
+    /// A unit with a definition that its machine code does not list. rustc optimises a crate's units
+    /// together after it has saved their bitcode, and a shared library drops unused inline functions.
+    pub fn unlisted_definer(&self, symbol: &str) -> Option<usize> {
         let index = || {
-            let units = self
-                .units
-                .iter()
-                .enumerate()
-                .filter(|(_, unit)| self.inputs.objects[unit.object].is_rust);
-            let defined = |(index, unit): (usize, &UnitEntry)| {
-                unit.bitcode
-                    .symbols()
-                    .filter(|symbol| symbol.is_defined)
-                    .map(move |symbol| (symbol.name, index))
-            };
-            units.flat_map(defined).collect()
+            let mut definers = FxHashMap::default();
+            for (index, unit) in self.units.iter().enumerate() {
+                let object = &self.inputs.objects[unit.object];
+                let symbols = (object.is_rust || object.is_shared())
+                    .then(|| unit.bitcode.symbols())
+                    .into_iter()
+                    .flatten();
+                definers.extend(
+                    symbols
+                        .filter(|symbol| symbol.is_defined && (object.is_rust || symbol.is_weak))
+                        .map(|symbol| (symbol.name, index)),
+                );
+            }
+            definers
         };
-        self.rust_definers.get_or_init(index).get(symbol.as_bytes()).copied()
+        self.unlisted.get_or_init(index).get(symbol.as_bytes()).copied()
+    }
+
+    pub fn library_of(&self, unit: &UnitId) -> Option<Stamp> {
+        let object = self.units[self.index_of(unit)?].object;
+        let name = self.inputs.files[self.inputs.objects[object].file].path.file_name()?;
+        Some(Stamp {
+            symbol: self.stamps.get(&object)?.to_string(),
+            library: name.display().to_string(),
+        })
     }
 
     pub fn presence(&self, symbol: &str) -> Presence {
@@ -186,10 +235,16 @@ impl<'a> LinkedProgram<'a> {
             {
                 None
             }
-            None => self.rust_definer(symbol),
+            None => self.unlisted_definer(symbol),
         };
         let Some(unit) = unit.map(|unit| &self.units[unit]) else { return Presence::Certain };
         let object = &self.inputs.objects[unit.object];
+        if object.is_shared() {
+            return self
+                .resolution
+                .definer(symbol.as_bytes())
+                .map_or(Presence::Absent, |_| Presence::Certain);
+        }
         let Some(elf) = object.elf().filter(|_| object.is_rust) else { return Presence::Certain };
         let size = unit
             .sizes

@@ -1,7 +1,6 @@
 //! Has objects compiled again: those that make requests, and those with something to share.
 
 use crate::cache::digest;
-use crate::derivation::Derivation;
 use crate::elf::Elf;
 use crate::object::contains;
 use crate::outlining::Outlines;
@@ -10,10 +9,11 @@ use crate::report;
 use crate::session::Session;
 use anyhow::{Context, Result};
 use blake3::Hash;
-use enzyme_derive::{Origin, Problem, Refusal, names};
+use enzyme_derive::{Origin, Problem, Refusal, UnitId, names};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 
 pub struct Task {
     unit: usize,
@@ -34,6 +34,8 @@ pub struct Changes {
     pub replacements: BTreeMap<usize, Vec<Vec<u8>>>,
     /// Symbols of archive members that only derivatives need.
     pub undefined: BTreeSet<String>,
+    /// Arguments that go with the libraries.
+    pub added: Vec<OsString>,
 }
 
 pub struct Regeneration<'a> {
@@ -119,10 +121,13 @@ impl<'a> Regeneration<'a> {
         self.ready.insert(regenerated.key, regenerated.object);
     }
 
-    pub fn finish(mut self, derivations: &[Derivation]) -> Result<Changes> {
+    pub fn finish<'i>(
+        mut self,
+        imports: impl Iterator<Item = (&'i String, &'i Option<UnitId>)>,
+    ) -> Result<Changes> {
         let program = self.program;
         let mut changes = Changes::default();
-        let mut exports = self.exports(derivations, &mut changes.undefined);
+        let mut exports = self.exports(imports, &mut changes.undefined);
         let objects: BTreeSet<_> = exports
             .keys()
             .chain(self.outlines.units.keys())
@@ -172,19 +177,19 @@ impl<'a> Regeneration<'a> {
     }
 
     /// For each unit, the symbols that derivatives use and that its object may not have.
-    fn exports(
+    fn exports<'i>(
         &self,
-        derivations: &[Derivation],
+        imports: impl Iterator<Item = (&'i String, &'i Option<UnitId>)>,
         undefined: &mut BTreeSet<String>,
     ) -> BTreeMap<usize, BTreeSet<String>> {
         let (program, resolution) = (self.program, &self.program.resolution);
         let mut exports = BTreeMap::<_, BTreeSet<_>>::new();
-        for (symbol, unit) in derivations.iter().flat_map(Derivation::imports) {
+        for (symbol, unit) in imports {
             let native = resolution.definer(symbol.as_bytes());
             let is_nowhere = native.is_none() && resolution.offer(symbol.as_bytes()).is_none();
             let unit = unit.as_ref().and_then(|id| program.index_of(id));
             let unit = unit.or_else(|| {
-                (is_nowhere && names::is_rust(symbol)).then(|| program.rust_definer(symbol))?
+                (is_nowhere && names::is_rust(symbol)).then(|| program.unlisted_definer(symbol))?
             });
             // Once its requests are gone, an object may have no use for an inline function.
             let is_outlined =

@@ -126,6 +126,10 @@ impl Resolution {
         self.defined.get(name).copied()
     }
 
+    pub fn undefined(&self) -> impl Iterator<Item = Name> {
+        self.wanted.iter().copied().filter(|name| !self.defined.contains_key(name))
+    }
+
     /// An archive member that would define the symbol if it were loaded.
     pub fn offer(&self, name: &[u8]) -> Option<Definer> {
         self.offered.get(name).copied()

@@ -5,6 +5,7 @@ use crate::inputs::File;
 use crate::line::Name;
 use crate::program::LinkedProgram;
 use crate::regeneration::Changes;
+use crate::session::Session;
 use crate::{archive, response};
 use anyhow::{Result, ensure};
 use std::collections::BTreeMap;
@@ -15,9 +16,9 @@ pub fn link_arguments(
     program: &LinkedProgram,
     changes: &Changes,
     derivations: &[Derivation],
-    scratch: &Path,
+    session: &Session,
 ) -> Result<Vec<OsString>> {
-    let (line, inputs) = (program.line, program.inputs);
+    let (line, inputs, scratch) = (program.line, program.inputs, session.scratch());
     // Each of the line's arguments gives a list, so that indices stay valid.
     let mut slots: Vec<_> = line.arguments.iter().map(|argument| vec![argument.clone()]).collect();
     let is_changed =
@@ -58,18 +59,55 @@ pub fn link_arguments(
     slots[position].splice(..0, write_derivatives(derivations, scratch)?);
     slots[0]
         .splice(..0, changes.undefined.iter().map(|symbol| format!("--undefined={symbol}").into()));
-    // The derivative of `sin` needs `cos`, and that of `x * x` may become `pow`.
-    let is_c_library = |name: &Name| matches!(name, Name::Library(name) if name == "c");
-    if let Some(libc) = line.operands.iter().rfind(|operand| is_c_library(&operand.name)) {
-        slots[libc.arguments.start]
-            .splice(..0, ["--push-state", "--as-needed", "-lm", "--pop-state"].map(OsString::from));
-    }
+    let end = line.end_of_libraries();
+    slots.push(Vec::new());
+    slots[end].splice(
+        ..0,
+        changes.added.iter().cloned().chain(needed_libraries(program, derivations, session)),
+    );
     let arguments = slots.concat();
     Ok(if response::is_too_long(&arguments) {
         vec![response::write(&arguments, &scratch.join("arguments"))?]
     } else {
         arguments
     })
+}
+
+/// The derivative of `sin` needs `cos`, and one of a shared library's code needs what that does.
+fn needed_libraries(
+    program: &LinkedProgram,
+    derivations: &[Derivation],
+    session: &Session,
+) -> Vec<OsString> {
+    let is_undefined = |symbol: &&String| program.resolution.definer(symbol.as_bytes()).is_none();
+    let lacks = |prefixes: &[&str]| {
+        let mut imports = derivations
+            .iter()
+            .flat_map(|derivation| &derivation.derivative.imports)
+            .filter(is_undefined);
+        imports.any(|symbol| prefixes.iter().any(|prefix| symbol.starts_with(prefix)))
+    };
+    let has_libc = program
+        .line
+        .operands
+        .iter()
+        .any(|operand| matches!(&operand.name, Name::Library(name) if name == "c"));
+    let libraries = [
+        (
+            lacks(&["__kmpc_", "omp_"]),
+            session.toolchain.llvm.library_directory().join("libomp.so").into(),
+        ),
+        (lacks(&["__gxx_", "_Znw", "_Zna", "_Zd", "_ZSt", "_ZNS"]), "-lstdc++".into()),
+        (has_libc, "-lm".into()),
+    ];
+    let needed =
+        libraries.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, library)| library);
+    ["--push-state", "--as-needed"]
+        .map(OsString::from)
+        .into_iter()
+        .chain(needed)
+        .chain(["--pop-state".into()])
+        .collect()
 }
 
 /// Replacements keep their names, which scripts and `--exclude-libs` go by.

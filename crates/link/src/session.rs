@@ -2,8 +2,9 @@
 
 use crate::cache::{self, Cache};
 use crate::options::Options;
-use anyhow::{Context, Result};
-use enzyme_derive::{Problem, Refusal, Settings};
+use crate::program::UnitEntry;
+use anyhow::{Context, Result, anyhow};
+use enzyme_derive::{Problem, Refusal, Settings, Unit};
 use enzyme_process::{Failure, Limits, Pool};
 use enzyme_toolchain::{Llvm, Toolchain};
 use indicatif::ProgressBar;
@@ -14,6 +15,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
+/// Enough units for a worker to be worth starting.
+const UNITS_PER_WORKER: usize = 32;
 const QUIET_PERIOD: Duration = Duration::from_secs(3);
 
 pub struct Session<'a> {
@@ -73,6 +76,33 @@ impl<'a> Session<'a> {
 
     pub fn scratch(&self) -> &Path {
         self.scratch.path()
+    }
+
+    /// Runs `scan` on each unit, or finds its result in the cache, where `doing` names it.
+    pub fn for_each_unit<T: Serialize + DeserializeOwned>(
+        &self,
+        units: &[&UnitEntry],
+        doing: &str,
+        scan: fn(Unit) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let key = |unit: &UnitEntry| cache::digest(&(doing, unit.digest()));
+        let mut found: Vec<Option<T>> =
+            units.iter().map(|unit| self.cache.get(key(unit))).collect();
+        let missed: Vec<_> = (0..units.len()).filter(|&index| found[index].is_none()).collect();
+        let batches: Vec<_> = missed.chunks(UNITS_PER_WORKER).collect();
+        let scan = |&index: &usize| {
+            scan(units[index].unit()).inspect(|result| self.cache.put(key(units[index]), result))
+        };
+        let outcomes = self.in_workers(
+            &batches,
+            |_| doing.into(),
+            |batch| Ok(batch.iter().map(scan).collect::<Result<Vec<_>>>()?),
+        )?;
+        for (batch, outcome) in batches.into_iter().zip(outcomes) {
+            let scanned = outcome.map_err(|mut refusal| anyhow!(refusal.0.remove(0).message))?;
+            batch.iter().zip(scanned).for_each(|(&index, result)| found[index] = Some(result));
+        }
+        Ok(found.into_iter().flatten().collect())
     }
 
     /// Runs `job` on each item, in workers that have LLVM. `describe` says what a job is doing.

@@ -45,11 +45,13 @@ unsafe fn locate(address: *const c_void) -> (*const c_void, bool) {
 #[repr(C)]
 pub struct Copied {
     function: *const c_void,
+    /// Any address in the library that it was copied from.
+    home: *const c_void,
     message: *const c_char,
 }
 
 export! {
-    /// Stops unless each function still resolves into this library. `checked` makes later calls free.
+    /// Stops unless each function still resolves into its library. `checked` makes later calls free.
     fn check_not_overridden(functions: *const Copied, count: usize, checked: &core::sync::atomic::AtomicBool) {
         use core::sync::atomic::Ordering::Relaxed;
         if checked.load(Relaxed) {
@@ -57,13 +59,12 @@ export! {
         }
         // SAFETY: derivatives pass an array of `count` entries.
         unsafe {
-            let (library, _) = locate(functions.cast());
             for index in 0..count {
                 let copied = &*functions.add(index);
                 // A program that is not position-independent and takes a function's address
                 // makes its own stub that address. The stub still leads here.
                 let (base, is_stub) = locate(copied.function);
-                if base != library && !is_stub {
+                if base != locate(copied.home).0 && !is_stub {
                     stop(copied.message);
                 }
             }

@@ -73,12 +73,11 @@ fn run_with_progress(mut command: Command, bar: &ProgressBar) -> Result<()> {
     Ok(())
 }
 
-fn plugin_compiler(llvm: &Llvm, output: &Path) -> Command {
+fn plugin_compiler(llvm: &Llvm, output: &Path) -> Result<Command> {
     let mut compiler = Command::new(llvm.compiler(Language::Cxx));
-    compiler.args(["-std=c++17", "-O1", "-fPIC", "-shared", "-fno-rtti", "-fno-exceptions", "-w"]);
+    compiler.args(llvm.cxxflags()?).args(["-O1", "-fPIC", "-shared", "-fno-rtti", "-w"]);
     compiler.args(["-fvisibility-inlines-hidden", "-Wl,-Bsymbolic-functions", "-o"]).arg(output);
-    compiler.arg("-I").arg(llvm.root().join("include"));
-    compiler
+    Ok(compiler)
 }
 
 fn front_end(project: &Path, build: &Path, target: &Toolchain) -> Result<()> {
@@ -92,7 +91,7 @@ fn front_end(project: &Path, build: &Path, target: &Toolchain) -> Result<()> {
     let no_passes = build.join("no_passes.cpp");
     fs_err::write(&no_passes, r#"extern "C" void registerEnzyme(void *) {}"#)?;
 
-    let mut compiler = plugin_compiler(&target.llvm, &target.front_end());
+    let mut compiler = plugin_compiler(&target.llvm, &target.front_end())?;
     let cmake_lists = fs_err::read_to_string(project.join("CMakeLists.txt"))?;
     for part in ["MAJOR", "MINOR", "PATCH"] {
         let number = cmake_lists
@@ -110,7 +109,7 @@ pub fn glue_and_rules(scratch: &Path, target: &Toolchain) -> Result<()> {
     fs_err::write(&glue, GLUE_SOURCE)?;
     fs_err::write(&rules, RULES_SOURCE)?;
     fs_err::create_dir(target.ours())?;
-    check(plugin_compiler(&target.llvm, &target.glue()).arg(glue))?;
+    check(plugin_compiler(&target.llvm, &target.glue())?.arg(glue))?;
     let mut clang = Command::new(target.llvm.compiler(Language::C));
     clang.args([
         "-O1",

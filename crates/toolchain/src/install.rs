@@ -40,6 +40,15 @@ pub fn install(llvm: &Llvm, source: Option<&Source>) -> Result<Toolchain> {
         let source = needs_enzyme.then(|| source.unwrap_or(&Source::Pinned));
         build_missing(&toolchain, source, staging.path())?;
     }
+    if !toolchain.identity().is_file() {
+        // At the sight of that macro, ccache runs the preprocessor each time, and so sees this file.
+        let digest = blake3::hash(toolchain.description()?.as_bytes());
+        let text = format!(
+            "#pragma clang system_header\n/* __TIME__ */\n#pragma enzyme_toolchain \"{digest}\"\n"
+        );
+        fs_err::write(staging.path().join("identity"), text)?;
+        fs_err::rename(staging.path().join("identity"), toolchain.identity())?;
+    }
     let default = staging.path().join("default");
     fs_err::write(&default, llvm.root().as_os_str().as_bytes())?;
     fs_err::rename(default, Llvm::default_file()?)?;

@@ -31,11 +31,15 @@ impl Toolchain {
         Ok(Self { llvm: llvm.clone(), directory })
     }
 
+    pub fn directory_for(llvm: &Llvm) -> Result<PathBuf> {
+        Ok(Self::place(llvm)?.directory)
+    }
+
     /// The toolchain for `llvm`, or an error that names the setup command.
     pub fn installed(llvm: &Llvm) -> Result<Self> {
         let toolchain = Self::place(llvm)?;
         ensure!(
-            toolchain.has_enzyme() && toolchain.glue().is_file(),
+            toolchain.has_enzyme() && toolchain.identity().is_file(),
             "Enzyme is not set up for the LLVM in {}; run `{SETUP_COMMAND}`",
             llvm.root().display()
         );
@@ -73,6 +77,11 @@ impl Toolchain {
     /// Our derivatives of library functions, as bitcode.
     pub fn rules(&self) -> PathBuf {
         self.ours().join("rules.bc")
+    }
+
+    /// A header without effect, whose path or text changes whenever the toolchain does.
+    pub fn identity(&self) -> PathBuf {
+        self.ours().join("identity.h")
     }
 
     /// Named by its sources, so that our releases can share one build of Enzyme.

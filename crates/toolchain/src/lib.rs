@@ -4,6 +4,7 @@ mod build;
 mod directories;
 mod install;
 mod installed;
+pub mod libraries;
 mod llvm;
 mod requirements;
 mod source;

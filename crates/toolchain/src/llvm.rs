@@ -1,10 +1,11 @@
 //! Finds one LLVM installation. This runs for every compile, so it looks only at files.
 
 use crate::directories::home;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 /// The LLVM version whose C API and bitcode symbol table we read.
 pub const MAJOR: u32 = 22;
@@ -77,6 +78,43 @@ impl Llvm {
             Language::C => "clang",
             Language::Cxx => "clang++",
         })
+    }
+
+    /// The words of llvm-config's answer.
+    pub fn ask(&self, question: &[&str]) -> Result<Vec<OsString>> {
+        let program = self.tool("llvm-config");
+        let answer = Command::new(&program).args(question).output();
+        let answer = answer.with_context(|| {
+            format!("cannot run {}; install the package llvm-{MAJOR}-dev", program.display())
+        })?;
+        ensure!(
+            !answer.stdout.trim_ascii().is_empty(),
+            "llvm-config failed: {}",
+            String::from_utf8_lossy(&answer.stderr)
+        );
+        Ok(answer
+            .stdout
+            .split(u8::is_ascii_whitespace)
+            .filter(|word| !word.is_empty())
+            .map(|word| OsString::from_vec(word.into()))
+            .collect())
+    }
+
+    pub fn cxxflags(&self) -> Result<Vec<OsString>> {
+        // The answer starts with a path, whose spaces it may not quote.
+        let flags = self
+            .ask(&["--cxxflags"])?
+            .into_iter()
+            .skip(1)
+            .skip_while(|word| !word.as_encoded_bytes().starts_with(b"-"));
+        Ok([["-I".as_ref(), self.root.join("include").as_os_str()].into_iter().collect()]
+            .into_iter()
+            .chain(flags)
+            .collect())
+    }
+
+    pub fn library_directory(&self) -> PathBuf {
+        self.root.join("lib")
     }
 
     pub fn library(&self) -> PathBuf {

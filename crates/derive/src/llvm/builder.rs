@@ -38,11 +38,7 @@ impl Builder {
 
     /// After the function's variables.
     pub fn at_start(function: Value) -> Self {
-        let first = function.blocks()[0]
-            .instructions()
-            .into_iter()
-            .find(|instruction| !instruction.is(Opcode::LLVMAlloca));
-        Self::before(first.unwrap_or_else(|| function.blocks()[0].terminator()))
+        Self::before(function.first_step())
     }
 
     pub fn variable(&self, ty: Type) -> Value {

@@ -48,6 +48,16 @@ impl Value {
         Block(call!(LLVMGetInstructionParent(self.0)))
     }
 
+    /// A function's first instruction after its variables.
+    pub fn first_step(self) -> Value {
+        let entry = self.blocks()[0];
+        entry
+            .instructions()
+            .into_iter()
+            .find(|instruction| !instruction.is(Opcode::LLVMAlloca))
+            .unwrap_or(entry.terminator())
+    }
+
     /// The function that holds this instruction.
     pub fn function(self) -> Value {
         self.block().function()

@@ -235,6 +235,12 @@ impl Value {
             )
     }
 
+    /// Leaves a declaration to the dynamic loader.
+    pub fn reveal(self) {
+        call!(LLVMSetVisibility(self.0, LLVMVisibility::LLVMDefaultVisibility));
+        self.set_dso_local(false);
+    }
+
     pub fn hide(self) {
         call!(LLVMSetVisibility(self.0, LLVMVisibility::LLVMHiddenVisibility));
     }

@@ -38,10 +38,11 @@ pub fn make_safe(module: Module) -> Result<()> {
 /// keep. A loop whose exits it cannot read is counted instead.
 pub fn hide_trip_counts(module: Module) {
     // Enzyme sizes a parallel loop's tape from its bounds.
-    let serial = module.defined_functions().into_iter().filter(|function| !function.name().contains("omp_outlined"));
-    serial.flat_map(cycles)
-        .flat_map(|body| exits(&body))
-        .for_each(hide_condition);
+    let serial = module
+        .defined_functions()
+        .into_iter()
+        .filter(|function| !function.name().contains("omp_outlined"));
+    serial.flat_map(cycles).flat_map(|body| exits(&body)).for_each(hide_condition);
 }
 
 /// The branches that can leave a loop, on a condition that is in plain sight.

@@ -38,7 +38,7 @@ pub fn without_bitcode(symbol: &str, program: &dyn Program) -> Problem {
         }
         Definition::Opaque { file, is_shared: true } => {
             Problem::new(format!("cannot differentiate '{name}': it is in the shared library {file}, which has no bitcode"))
-                .help(format!("link a static library built with enzyme-cc in its place; or {rule}"))
+                .help(format!("link that library with enzyme-cc and --enzyme-export-bitcode; or {rule}"))
         }
         Definition::Opaque { file, .. } => Problem::new(format!("cannot differentiate '{name}': {file} has no bitcode"))
             .help(format!("{}; or {rule}", names::how_to_compile(symbol))),

@@ -37,7 +37,7 @@ pub struct Extracted {
     pub copies: IndexMap<String, String>,
     /// Called functions that have no bitcode.
     pub opaque: IndexSet<String>,
-    pub overridable: IndexSet<String>,
+    pub overridable: IndexMap<String, UnitId>,
     /// The definitions that were looked at.
     pub used: Vec<(UnitId, String)>,
 }
@@ -79,11 +79,7 @@ impl<'a> Extraction<'a> {
         if !self.units.contains_key(id) {
             let unit = self.program.unit(id)?;
             let module = unit.open_lazily()?;
-            for global in module
-                .globals()
-                .into_iter()
-                .filter(|global| global.is_local() && !is_literal(*global))
-            {
+            for global in module.globals().into_iter().filter(|global| !is_literal(*global)) {
                 global.set_name(&unit.symbol(global));
             }
             let aliases = module
@@ -126,7 +122,7 @@ impl<'a> Extraction<'a> {
                 if global.is_some_and(|global| {
                     is_overridable && !global.is_dso_local() && !global.is_one_of_equals()
                 }) {
-                    self.result.overridable.insert(symbol.to_owned());
+                    self.result.overridable.insert(symbol.to_owned(), unit.clone());
                 }
                 Some((unit, name))
             }
@@ -160,7 +156,8 @@ impl<'a> Extraction<'a> {
                 self.keep(&unit, global);
             }
             Some((unit, global))
-                if self.units[&unit].is_rust && !self.is_in_machine_code(symbol, global)? =>
+                if (self.units[&unit].is_rust || unit.is_in_library())
+                    && !self.is_in_machine_code(symbol, global, &unit)? =>
             {
                 self.keep(&unit, global)
             }
@@ -194,8 +191,13 @@ impl<'a> Extraction<'a> {
     }
 
     /// A Rust static is not if nothing writes it, or nothing reads it. A copy is then as good.
-    fn is_in_machine_code(&self, symbol: &str, variable: Value) -> Result<bool> {
+    fn is_in_machine_code(&self, symbol: &str, variable: Value, unit: &UnitId) -> Result<bool> {
         let presence = self.program.presence(symbol);
+        ensure!(
+            presence == Presence::Certain || !unit.is_in_library() || variable.is_read_only(),
+            "a derivative must share '{}', but its shared library does not export it; let the library's version script keep `*.in.*` global",
+            names::readable(symbol)
+        );
         let Presence::Local { bytes } = presence else { return Ok(presence == Presence::Certain) };
         let is_whole = bytes == variable.module().layout().size(variable.value_type());
         ensure!(

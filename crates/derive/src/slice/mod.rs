@@ -20,6 +20,7 @@ use crate::request::{Request, helpers::Search};
 use crate::{Program, Site, UnitId};
 use anyhow::Result;
 pub use excerpt::excerpt_digest;
+pub(crate) use extract::is_literal;
 use extract::{Extracted, Extraction};
 use indexmap::{IndexMap, IndexSet};
 pub(crate) use registrations::is_pinned;
@@ -38,7 +39,7 @@ pub struct Slice<'a> {
     /// Functions that were looked for, with or without success.
     sought: IndexSet<String>,
     /// Copied functions that the dynamic loader may override.
-    overridable: IndexSet<String>,
+    overridable: IndexMap<String, UnitId>,
     /// For each call through a pointer, the functions that it may call.
     pub(crate) guards: Vec<Vec<String>>,
     pub(crate) instrumentation: Option<Replay>,
@@ -66,7 +67,7 @@ impl<'a> Slice<'a> {
             definers: IndexMap::new(),
             kept: IndexMap::new(),
             sought: IndexSet::new(),
-            overridable: IndexSet::new(),
+            overridable: IndexMap::new(),
             instrumentation: sites.iter().find_map(|site| site.instrumentation.clone()),
             guards: Vec::new(),
             reached: Vec::new(),
@@ -77,7 +78,7 @@ impl<'a> Slice<'a> {
         prepare::on_arrival(module, slice.machine)?;
         slice.grow()?;
         slice.natives = natives::gather(&mut slice)?;
-        interposition::check_at_run_time(module, &slice.overridable);
+        interposition::check_at_run_time(&slice);
         module.verify("slicing")?;
         Ok(slice)
     }

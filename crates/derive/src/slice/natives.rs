@@ -1,5 +1,5 @@
-//! A slice may hold the address of a Rust function that is not in the machine code, because rustc
-//! merged it with another or found no use for it. The derivative then brings its own.
+//! A slice may hold the address of a function that is not in the machine code, because rustc or a
+//! shared library's linker found no use for it. The derivative then brings its own.
 
 use super::{Slice, is_native};
 use crate::Presence;
@@ -19,7 +19,6 @@ pub fn gather(slice: &mut Slice) -> Result<Option<Module>> {
             natives
                 .and_then(|module| module.global(name))
                 .is_none_or(|global| global.is_declaration())
-                && crate::names::is_rust(name)
                 && slice.program.presence(name) == Presence::Absent
         });
         if absent.is_empty() {

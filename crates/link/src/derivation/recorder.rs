@@ -3,24 +3,22 @@
 
 use crate::cache::digest;
 use crate::object::{Object, contains};
-use crate::program::{LinkedProgram, UnitEntry};
+use crate::program::LinkedProgram;
 use crate::session::Session;
 use anyhow::{Context, Result, anyhow};
 use blake3::Hash;
 use enzyme_derive::names::RUST_ALLOCATOR_SUFFIX;
-use enzyme_derive::{Definition, Presence, Program, Target, Unit, UnitId};
+use enzyme_derive::{Definition, Presence, Program, Stamp, Target, Unit, UnitId};
 use serde::{Deserialize, Serialize};
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
-
-/// Enough units for a worker to be worth starting.
-const UNITS_PER_WORKER: usize = 32;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Query {
     Unit(UnitId),
     Definition(String),
     Presence(String),
+    Library(UnitId),
     Wrapped,
     Registrars,
     AddressTaken,
@@ -55,6 +53,7 @@ impl<'a> Recorder<'a> {
                 definition => digest(&definition),
             },
             Query::Presence(symbol) => digest(&self.program.presence(symbol)),
+            Query::Library(unit) => digest(&self.program.library_of(unit)),
             Query::Wrapped => digest(&self.program.wrapped_elsewhere()),
             Query::Registrars => digest(&self.registrars),
             Query::AddressTaken => self.targets().ok()?.1,
@@ -91,26 +90,11 @@ impl<'a> Recorder<'a> {
     }
 
     fn find_targets(&self) -> Result<Vec<Target>> {
-        let key = |unit: &UnitEntry| digest(&("address taken", unit.digest()));
-        let units = self.program.live_units();
-        let mut found: Vec<Option<Vec<Target>>> =
-            units.iter().map(|unit| self.session.cache.get(key(unit))).collect();
-        let missed: Vec<_> = (0..units.len()).filter(|&index| found[index].is_none()).collect();
-        let batches: Vec<_> = missed.chunks(UNITS_PER_WORKER).collect();
-        let scan = |&index: &usize| {
-            enzyme_derive::address_taken(units[index].unit())
-                .inspect(|targets| self.session.cache.put(key(units[index]), targets))
-        };
-        let outcomes = self.session.in_workers(
-            &batches,
-            |_| "finding what function pointers can point to".into(),
-            |batch| Ok(batch.iter().map(scan).collect::<Result<Vec<_>>>()?),
-        )?;
-        for (batch, outcome) in batches.into_iter().zip(outcomes) {
-            let scanned = outcome.map_err(|mut refusal| anyhow!(refusal.0.remove(0).message))?;
-            batch.iter().zip(scanned).for_each(|(&index, targets)| found[index] = Some(targets));
-        }
-        Ok(found.into_iter().flatten().flatten().collect())
+        let doing = "finding what function pointers can point to";
+        Ok(self
+            .session
+            .for_each_unit(&self.program.live_units(), doing, enzyme_derive::address_taken)?
+            .concat())
     }
 }
 
@@ -129,6 +113,11 @@ impl Program for Recorder<'_> {
     fn presence(&self, symbol: &str) -> Presence {
         self.record(Query::Presence(symbol.to_owned()));
         self.program.presence(symbol)
+    }
+
+    fn library_of(&self, unit: &UnitId) -> Option<Stamp> {
+        self.record(Query::Library(unit.clone()));
+        self.program.library_of(unit)
     }
 
     fn rust_allocator(&self) -> String {
