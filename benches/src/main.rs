@@ -3,6 +3,7 @@
 mod gsl;
 mod measure;
 mod rust;
+mod scaling;
 mod table;
 
 use anyhow::{Result, bail};
@@ -19,6 +20,7 @@ fn main() -> Result<()> {
     match (name.to_str(), &paths[..]) {
         (Some("gsl"), [source, _]) => gsl::run(source),
         (Some("rust"), [_]) => rust::run(),
-        _ => bail!("usage: enzyme-benches gsl GSL_SOURCE WORK_DIRECTORY | rust WORK_DIRECTORY"),
+        (Some("scaling"), [_]) => scaling::run(),
+        _ => bail!("usage: enzyme-benches (gsl GSL_SOURCE | rust | scaling) WORK_DIRECTORY"),
     }
 }

@@ -1,5 +1,9 @@
 //! Runs the built commands on throwaway projects.
 
+mod large_project;
+
+pub use large_project::large_project;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -9,24 +13,23 @@ use tempfile::TempDir;
 /// A step that takes longer than this has hung.
 const SECONDS_PER_STEP: u32 = 300;
 
-/// The directory of the commands under test, built and set up.
+/// The directory of the commands under test. They are installed outside the checkout, in a path
+/// with a space, and set up.
 pub static COMMANDS: LazyLock<PathBuf> = LazyLock::new(|| {
-    let directory = env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
-    let mut build = Command::new(env!("CARGO"));
-    build.args(["build", "--quiet", "--package", "cargo-enzyme"]);
-    build.args(directory.ends_with("release").then_some("--release"));
-    for mut command in [build, setup_command(&directory)] {
+    let checkout = BuildHasherDefault::<DefaultHasher>::new().hash_one(repository());
+    let prefix = env::temp_dir().join(format!("enzyme tests {checkout:x}"));
+    let mut install = Command::new(env!("CARGO"));
+    install.args(["install", "--quiet", "--locked", "--path", "cargo-enzyme", "--root"]);
+    install.arg(&prefix).args(cfg!(debug_assertions).then_some("--debug"));
+    install.current_dir(repository());
+    let mut setup = Command::new(prefix.join("bin/cargo-enzyme"));
+    setup.arg("setup");
+    for mut command in [install, setup] {
         let output = command.output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
-    directory
+    prefix.join("bin")
 });
-
-fn setup_command(directory: &Path) -> Command {
-    let mut command = Command::new(directory.join("cargo-enzyme"));
-    command.arg("setup");
-    command
-}
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -89,6 +92,7 @@ impl Project {
             .env("ENZYME_CACHE_DIR", self.path("cache"))
             .env("TMPDIR", self.path("tmp"))
             .env("REPOSITORY", repository())
+            .env("TOOLS", repository().join("target/tools"))
             .env_remove("CARGO_TARGET_DIR")
             .env_remove("ENZYME_FLAGS")
             .output()

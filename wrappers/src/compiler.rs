@@ -120,7 +120,8 @@ fn front_end_arguments(toolchain: &Toolchain) -> [OsString; 3] {
 
 fn embedding_arguments(line: &CommandLine) -> Vec<OsString> {
     // The driver's own -fembed-bitcode refuses -ffunction-sections and compiles twice.
-    let mut arguments = vec!["-Xclang".into(), "-fembed-bitcode=all".into()];
+    // As two words, this would stop sccache from caching.
+    let mut arguments = vec!["-Xclang=-fembed-bitcode=all".into()];
     // clang crashes when it embeds bitcode in a fat object. A plain one serves the same links.
     if line.makes_fat_lto_objects {
         arguments.push("-fno-lto".into());

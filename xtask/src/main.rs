@@ -7,7 +7,12 @@ type Result<T> = std::result::Result<T, String>;
 
 const BUILD_PACKAGES: &str =
     "clang-22 lld-22 llvm-22-dev libclang-22-dev cmake ninja-build make libzstd-dev zlib1g-dev";
-const TEST_PACKAGES: &str = "libclang-rt-22-dev libomp-22-dev libeigen3-dev libblas-dev mold g++";
+const TEST_PACKAGES: &str = "libclang-rt-22-dev libomp-22-dev libpolly-22-dev clangd-22 clang-19 \
+    libeigen3-dev libblas-dev mold g++ meson autoconf automake libtool pkgconf ccache sccache distcc \
+    python3-dev python3-venv";
+/// From conda-forge, each in its own directory under `target/tools`. That LLVM has no Polly.
+const TEST_TOOLS: [(&str, &str); 3] =
+    [("cmake", "cmake"), ("llvm", "clangdev=22.1.0 llvmdev=22.1.0"), ("python", "ruff mypy numpy")];
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -34,16 +39,13 @@ fn test(arguments: &[String]) -> Result<()> {
     {
         run(cargo().args(["install", "--locked", "cargo-nextest@0.9.143"]))?;
     }
-    run(cargo().args(["build", "--locked", "--package", "cargo-enzyme"]))?;
-    run(cargo().args([
-        "run",
-        "--quiet",
-        "--package",
-        "cargo-enzyme",
-        "--bin",
-        "cargo-enzyme",
-        "setup",
-    ]))?;
+    for (name, packages) in TEST_TOOLS {
+        let prefix = repository().join("target/tools").join(name);
+        if !prefix.join("bin").exists() {
+            let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
+            run(command("micromamba").args(create).arg(prefix).args(packages.split(' ')))?;
+        }
+    }
     run(cargo().args(["test", "--locked", "--workspace", "--no-fail-fast"]).args(arguments))
 }
 
@@ -79,8 +81,12 @@ fn install_packages(packages: &str) -> Result<()> {
 
 fn command(program: &str) -> Command {
     let mut command = Command::new(program);
-    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    command.current_dir(repository());
     command
+}
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the repository")
 }
 
 fn cargo() -> Command {

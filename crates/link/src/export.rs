@@ -65,10 +65,33 @@ impl Library<'static> {
     }
 }
 
+fn write_stamp(stamp: &str, directory: &Path) -> Result<PathBuf> {
+    use object::{BinaryFormat, Endianness, Object as _, SectionKind, SymbolKind, write};
+    let architecture =
+        object::read::elf::ElfFile64::<Endianness>::parse(enzyme_runtime::OBJECT)?.architecture();
+    let mut file = write::Object::new(BinaryFormat::Elf, architecture, Endianness::Little);
+    file.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Other);
+    let section = file.section_id(write::StandardSection::ReadOnlyData);
+    let value = file.append_section_data(section, &[0], 1);
+    file.add_symbol(write::Symbol {
+        name: stamp.into(),
+        value,
+        size: 1,
+        kind: SymbolKind::Data,
+        scope: object::SymbolScope::Dynamic,
+        weak: false,
+        section: write::SymbolSection::Section(section),
+        flags: object::SymbolFlags::None,
+    });
+    let path = directory.join("stamp.o");
+    fs_err::write(&path, file.write()?)?;
+    Ok(path)
+}
+
 pub struct Export {
     /// Symbols that the objects must define, each with its unit.
     pub imports: Vec<(String, Option<UnitId>)>,
-    /// For the linker.
+    /// For the linker: an object that defines the stamp.
     pub argument: OsString,
     contents: Vec<u8>,
     place: Place,
@@ -128,7 +151,7 @@ impl Export {
             Library { version: VERSION, stamp: &stamp, units: entries.iter().map(unit).collect() };
         Ok(Self {
             imports,
-            argument: format!("--defsym={stamp}=_DYNAMIC").into(),
+            argument: write_stamp(&stamp, session.scratch())?.into(),
             contents: postcard::to_stdvec(&library)?,
             place,
         })

@@ -5,6 +5,7 @@
 mod archive;
 mod bitcode;
 mod cache;
+mod dependencies;
 mod derivation;
 mod elf;
 mod export;
@@ -62,13 +63,15 @@ pub fn link(
         inputs::claim_temporary_objects(&line)?;
     }
     let inputs = Inputs::open(&line);
+    let mentions_enzyme = inputs.objects.iter().any(object::Object::mentions_enzyme);
+    let (line, inputs) =
+        if mentions_enzyme { dependencies::complete(line, inputs) } else { (line, inputs) };
     let mut command = Command::new(linker);
     // A relocatable link is not the last, so its requests and bitcode wait for the one that is.
     let is_final = !line.is_relocatable;
     let export = options.export_bitcode.filter(|_| line.is_shared);
-    let needs_a_look = export.is_some()
-        || extensions::llvm_directory(&inputs).is_some()
-        || inputs.objects.iter().any(object::Object::mentions_enzyme);
+    let needs_a_look =
+        export.is_some() || extensions::llvm_directory(&inputs).is_some() || mentions_enzyme;
     let program = (is_final && needs_a_look)
         .then(|| LinkedProgram::new(&line, &inputs, Resolution::of(&line, &inputs, linker)));
     let leaves_bitcode = is_final && inputs.objects.iter().any(object::Object::would_leave_bitcode);

@@ -45,6 +45,8 @@ pub struct Line {
     pub arguments: Vec<OsString>,
     pub operands: Vec<Operand>,
     pub search_path: Vec<PathBuf>,
+    /// The values of `-rpath` and `-rpath-link`.
+    pub run_paths: Vec<OsString>,
     pub sysroot: PathBuf,
     pub output: PathBuf,
     pub is_relocatable: bool,
@@ -71,6 +73,11 @@ fn split_option(argument: &[u8]) -> Option<(&[u8], Option<&[u8]>)> {
 
 fn takes_value(name: &[u8]) -> bool {
     TAKE_A_VALUE.split(' ').any(|known| known.as_bytes() == name)
+}
+
+pub fn as_needed(libraries: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    let start = ["--push-state", "--as-needed"].map(OsString::from);
+    start.into_iter().chain(libraries).chain(["--pop-state".into()]).collect()
 }
 
 impl Operand {
@@ -102,6 +109,7 @@ impl Line {
                 b"" | b"T" | b"script" => add(Name::Path(value.into())),
                 b"l" | b"library" => add(Name::Library(value.into())),
                 b"L" | b"library-path" => line.search_path.push(value.into()),
+                b"rpath" | b"rpath-link" => line.run_paths.push(value.into()),
                 b"o" | b"output" => line.output = value.into(),
                 b"sysroot" => line.sysroot = value.into(),
                 b"b" | b"format" => is_raw_data = value == "binary",

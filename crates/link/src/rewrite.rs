@@ -102,12 +102,7 @@ fn needed_libraries(
     ];
     let needed =
         libraries.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, library)| library);
-    ["--push-state", "--as-needed"]
-        .map(OsString::from)
-        .into_iter()
-        .chain(needed)
-        .chain(["--pop-state".into()])
-        .collect()
+    crate::line::as_needed(needed)
 }
 
 /// Replacements keep their names, which scripts and `--exclude-libs` go by.
@@ -135,7 +130,7 @@ fn write_replacement(
 
 pub fn added_objects(derivations: &[Derivation]) -> impl Iterator<Item = &[u8]> {
     let derivatives = derivations.iter().map(|derivation| derivation.derivative.object.as_slice());
-    derivatives.chain([enzyme_runtime::OBJECT])
+    derivatives.chain(derivations.first().map(|_| enzyme_runtime::OBJECT))
 }
 
 fn write_derivatives(derivations: &[Derivation], scratch: &Path) -> Result<Vec<OsString>> {

@@ -1,35 +1,48 @@
-use crate::CUBE;
-use enzyme_tests::{Project, assert_in_order, repository};
+//! Each builds examples/spring as the first line of its build file says.
 
-#[test]
-fn the_example_builds_with_make() {
-    let example = repository().join("examples/spring");
+use enzyme_tests::Project;
+
+fn the_chain_settles(script: &str) {
     let output = Project::new("").run(&format!(
-        "cp '{}'/{{*.c,*.h,Makefile}} .; make -s -j2 CC=enzyme-cc run",
-        example.display()
+        "mkdir spring; cd spring; cp \"$REPOSITORY\"/examples/spring/{{*.*,Makefile}} .; rm -f *.o; {script}"
     ));
-    let heights: Vec<f64> = output
-        .stdout
-        .lines()
-        .map(|line| line.rsplit(' ').next().unwrap().parse().unwrap())
-        .collect();
+    let beads = output.stdout.lines().filter(|line| line.starts_with("bead "));
+    let heights: Vec<f64> =
+        beads.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect();
     // At rest, the spring at each wall carries half the weight of the five beads.
     let length = heights[0].hypot(1.0);
     assert!((10.0 * (length - 0.5) * -heights[0] / length - 2.5).abs() < 1e-3, "{heights:?}");
 }
 
 #[test]
-fn cmake_takes_the_wrappers_for_clang() {
-    let project = Project::new(CUBE);
-    project.write(
-        "CMakeLists.txt",
-        "cmake_minimum_required(VERSION 3.25)\nproject(cube C CXX)\nadd_library(model STATIC f.c g.c)\n\
-         add_executable(app main.c)\ntarget_link_libraries(app model)\n\
-         message(STATUS \"implicit: ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES}\")",
+fn make() {
+    the_chain_settles("make -s -j2 CC=enzyme-cc run");
+}
+
+#[test]
+fn cmake() {
+    the_chain_settles(
+        "cmake -B build -DCMAKE_C_COMPILER=clang-22; cmake --build build; build/main",
     );
-    let output = project.run("CC=enzyme-cc CXX=enzyme-c++ cmake -GNinja -S . -B build; ninja -C build; build/app; ninja -C build");
-    assert_in_order(
-        &output.stdout,
-        &["identification is Clang 22", "implicit: stdc++;m;", "no work to do"],
+}
+
+#[test]
+fn meson() {
+    the_chain_settles("CC=enzyme-cc meson setup build; meson compile -C build; build/main");
+}
+
+#[test]
+fn autotools_with_libtool() {
+    the_chain_settles(
+        "autoreconf -i; mkdir build; cd build; ../configure CC=enzyme-cc --prefix=$PWD/installed
+        make install; readelf -d installed/bin/main | grep libchain.so; installed/bin/main",
+    );
+}
+
+#[test]
+fn pip_and_scipy() {
+    the_chain_settles(
+        "/usr/bin/python3 -m venv ../venv; . ../venv/bin/activate
+        CC=enzyme-cc pip install --quiet .; python settle.py",
     );
 }

@@ -3,8 +3,11 @@
 mod build_systems;
 mod cache;
 mod cargo;
+mod cmake;
+mod compiler_caches;
 mod compiling;
 mod linking;
+mod llvm_libraries;
 mod options;
 mod setup;
 mod shared_libraries;

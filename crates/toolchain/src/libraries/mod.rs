@@ -10,8 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-pub use symbols::map;
 use symbols::{Library, Name};
+pub use symbols::{dynamic_strings, map};
 
 const ARCHIVE_PREFIXES: [&str; 2] = ["libLLVM", "libclang"];
 /// Every link has these.

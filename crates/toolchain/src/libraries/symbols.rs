@@ -83,14 +83,18 @@ impl Library {
 
     /// The file names of the shared libraries that this shared library loads.
     pub fn loads(&self) -> Vec<Name> {
-        let read = || {
-            let sections =
-                FileHeader64::<LE>::parse(self.data).ok()?.sections(LE, self.data).ok()?;
-            let (entries, strings) = sections.dynamic(LE, self.data).ok()??;
-            let strings = sections.strings(LE, self.data, strings).ok()?;
-            let needed = entries.iter().filter(|entry| entry.tag32(LE) == Some(elf::DT_NEEDED));
-            needed.map(|entry| entry.string(LE, strings).ok()).collect::<Option<Vec<_>>>()
-        };
-        read().unwrap_or_default()
+        dynamic_strings(self.data, elf::DT_NEEDED)
     }
+}
+
+/// The values of a shared library's dynamic entries with this tag.
+pub fn dynamic_strings(data: &[u8], tag: u32) -> Vec<&[u8]> {
+    let read = || {
+        let sections = FileHeader64::<LE>::parse(data).ok()?.sections(LE, data).ok()?;
+        let (entries, strings) = sections.dynamic(LE, data).ok()??;
+        let strings = sections.strings(LE, data, strings).ok()?;
+        let tagged = entries.iter().filter(|entry| entry.tag32(LE) == Some(tag));
+        tagged.map(|entry| entry.string(LE, strings).ok()).collect::<Option<Vec<_>>>()
+    };
+    read().unwrap_or_default()
 }
