@@ -27,7 +27,7 @@ static Real reprojection_error(const Real *camera, const Real *point, const doub
   return square(u * scale - seen[0]) + square(v * scale - seen[1]);
 }
 
-Real bundle(const Real *x, int n, const double *data, int m) {
+Real bundle(const Real *x, int n, const double *data, int m, int d) {
   const Real *points = x + CAMERAS * CAMERA_PARAMETERS;
   int count = (n - CAMERAS * CAMERA_PARAMETERS) / 3;
   Real error = 0;
@@ -50,4 +50,4 @@ static Real expand(const Real *matrix, int size) {
   return sum;
 }
 
-Real determinant(const Real *x, int n, const double *, int) { return expand(x, std::lround(std::sqrt(n))); }
+Real determinant(const Real *x, int n, const double *, int, int) { return expand(x, std::lround(std::sqrt(n))); }

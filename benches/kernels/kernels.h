@@ -1,4 +1,4 @@
-// Each kernel is a function of `n` numbers `x`, and of `m` constants `data`.
+// Each kernel is a function of `n` numbers `x`, and of `m` constants `data` in rows of `d`.
 #pragma once
 #include <cmath>
 #include <vector>
@@ -11,7 +11,7 @@ using Real = double;
 #endif
 using Vector = std::vector<Real>;
 
-using Kernel = Real(const Real *x, int n, const double *data, int m);
+using Kernel = Real(const Real *x, int n, const double *data, int m, int d);
 Kernel mixture, bundle, lstm, ode, determinant, log_sum_exp, polynomial, k_means, stencil, network, fixed_point;
 
 Real square(Real x);
@@ -21,8 +21,6 @@ Real soft_maximum(const Real *x, int n);
 // y = matrix x, for a matrix in rows.
 void multiply(const Real *matrix, int rows, int columns, const Real *x, Real *y);
 
-constexpr int MIXTURE_DIMENSIONS = 8, MIXTURE_PARAMETERS = 1 + MIXTURE_DIMENSIONS * (MIXTURE_DIMENSIONS + 3) / 2;
 constexpr int CAMERAS = 8, CAMERA_PARAMETERS = 9;
 constexpr int LSTM_LAYERS = 2;
-constexpr int MEANS_DIMENSIONS = 10;
-constexpr int INPUTS = 24, CLASSES = 8;
+constexpr int CLASSES = 8;

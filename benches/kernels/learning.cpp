@@ -18,7 +18,7 @@ static void lstm_step(const Real *layer, int width, const Real *input, Real *hid
 }
 
 // The loss of predicting each row of `data` from those before it.
-Real lstm(const Real *x, int n, const double *data, int m) {
+Real lstm(const Real *x, int n, const double *data, int m, int d) {
   int width = n / (8 * LSTM_LAYERS);
   Vector hidden(LSTM_LAYERS * width, 0.0), cell(LSTM_LAYERS * width, 0.0), input(width);
   Real loss = 0;
@@ -44,14 +44,14 @@ static Vector dense(const Real *weights, int outputs, const Vector &input) {
 }
 
 // The cross entropy of a classifier with one hidden layer.
-Real network(const Real *x, int n, const double *data, int m) {
-  int width = n / (INPUTS + CLASSES);
+Real network(const Real *x, int n, const double *data, int m, int d) {
+  int width = n / (d + CLASSES);
   Real loss = 0;
-  for (int row = 0; row < m / INPUTS; row++) {
-    Vector hidden = dense(x, width, Vector(data + row * INPUTS, data + (row + 1) * INPUTS));
+  for (int row = 0; row < m / d; row++) {
+    Vector hidden = dense(x, width, Vector(data + row * d, data + (row + 1) * d));
     for (Real &unit : hidden)
       unit = tanh(unit);
-    Vector scores = dense(x + width * INPUTS, CLASSES, hidden);
+    Vector scores = dense(x + width * d, CLASSES, hidden);
     loss += soft_maximum(scores.data(), CLASSES) - scores[row % CLASSES];
   }
   return loss;

@@ -1,4 +1,4 @@
-// `main N M SECONDS` checks a derivative against differences. It then prints the microseconds
+// `main N M D SECONDS` checks a derivative against differences. It then prints the microseconds
 // that the function and the derivative take, and the process's peak memory in KiB.
 #include "derivatives.h"
 #include <algorithm>
@@ -42,15 +42,15 @@ template <class Work> static double microseconds(double seconds, Work work) {
   return times[times.size() / 2] / calls * 1e6;
 }
 
-static bool is_right(const Numbers &x, const Numbers &data) {
+static bool is_right(const Numbers &x, const Numbers &data, int d) {
   int n = x.size(), m = data.size();
   Numbers dx(n), direction = random_numbers(n);
-  derivative(x.data(), dx.data(), n, data.data(), m);
+  derivative(x.data(), dx.data(), n, data.data(), m, d);
   auto at = [&](double along, double everywhere) {
     Numbers moved = x;
     for (int i = 0; i < n; i++)
       moved[i] += along * direction[i] + everywhere;
-    return primal(moved.data(), n, data.data(), m);
+    return primal(moved.data(), n, data.data(), m, d);
   };
   // Small enough that no point changes its cluster.
   double h = 2e-6, slope = 0, size = 0;
@@ -72,14 +72,14 @@ static long peak_memory() {
 }
 
 int main(int, char **arguments) {
-  int n = std::atoi(arguments[1]), m = std::atoi(arguments[2]);
-  double seconds = std::atof(arguments[3]);
+  int n = std::atoi(arguments[1]), m = std::atoi(arguments[2]), d = std::atoi(arguments[3]);
+  double seconds = std::atof(arguments[4]);
   Numbers x = random_numbers(n), data = random_numbers(m);
-  if (!is_right(x, data))
+  if (!is_right(x, data, d))
     return std::fprintf(stderr, "wrong derivative\n"), 1;
   Numbers dx(n);
   volatile double kept;
-  double plain = microseconds(seconds / 3, [&] { kept = primal(x.data(), n, data.data(), m); });
-  double derived = microseconds(seconds, [&] { derivative(x.data(), dx.data(), n, data.data(), m); });
+  double plain = microseconds(seconds / 3, [&] { kept = primal(x.data(), n, data.data(), m, d); });
+  double derived = microseconds(seconds, [&] { derivative(x.data(), dx.data(), n, data.data(), m, d); });
   std::printf("%g %g %ld\n", plain, derived, peak_memory());
 }

@@ -13,7 +13,7 @@ static void advance(const Vector &y, double step, const Vector &slope, Vector &r
 }
 
 // `m` steps of the classical Runge-Kutta method.
-Real ode(const Real *x, int n, const double *, int m) {
+Real ode(const Real *x, int n, const double *, int m, int) {
   double step = 2.0 / m;
   Vector y(n, 1.0), trial(n), k1(n), k2(n), k3(n), k4(n);
   for (int s = 0; s < m; s++) {
@@ -39,7 +39,7 @@ static Vector laplacian(const Vector &u, int side) {
 }
 
 // `m` steps of the Allen-Cahn equation on a square grid.
-Real stencil(const Real *x, int n, const double *, int m) {
+Real stencil(const Real *x, int n, const double *, int m, int) {
   Vector u(x, x + n);
   for (int step = 0; step < m; step++) {
     Vector diffusion = laplacian(u, std::lround(std::sqrt(n)));
@@ -59,7 +59,7 @@ static Real solve_cubic(Real target) {
   return y;
 }
 
-Real fixed_point(const Real *x, int n, const double *data, int m) {
+Real fixed_point(const Real *x, int n, const double *data, int m, int d) {
   Real sum = 0;
   for (int i = 0; i < m; i++)
     sum += square(solve_cubic(x[i % n] + 20 * data[i]));

@@ -1,11 +1,11 @@
 #include "kernels.h"
 
 // Each component has a weight, a mean, the logarithms of a diagonal, and a lower triangle.
-Real mixture(const Real *x, int n, const double *data, int m) {
-  int d = MIXTURE_DIMENSIONS, components = n / MIXTURE_PARAMETERS, points = m / d;
+Real mixture(const Real *x, int n, const double *data, int m, int d) {
+  int each = 1 + d * (d + 3) / 2, components = n / each, points = m / d;
   Vector weights(components), volumes(components), diagonals(components * d);
   for (int k = 0; k < components; k++) {
-    const Real *component = x + k * MIXTURE_PARAMETERS;
+    const Real *component = x + k * each;
     weights[k] = component[0];
     volumes[k] = 0;
     for (int i = 0; i < d; i++) {
@@ -17,7 +17,7 @@ Real mixture(const Real *x, int n, const double *data, int m) {
   Real likelihood = 0;
   for (int point = 0; point < points; point++) {
     for (int k = 0; k < components; k++) {
-      const Real *mean = x + k * MIXTURE_PARAMETERS + 1, *triangle = mean + 2 * d;
+      const Real *mean = x + k * each + 1, *triangle = mean + 2 * d;
       for (int i = 0; i < d; i++)
         centred[i] = data[point * d + i] - mean[i];
       for (int i = 0; i < d; i++)
@@ -29,10 +29,10 @@ Real mixture(const Real *x, int n, const double *data, int m) {
   return likelihood - points * soft_maximum(weights.data(), components);
 }
 
-Real log_sum_exp(const Real *x, int n, const double *, int) { return soft_maximum(x, n); }
+Real log_sum_exp(const Real *x, int n, const double *, int, int) { return soft_maximum(x, n); }
 
 // The squared error of the polynomial with coefficients `x`, at even steps from -1 to 1.
-Real polynomial(const Real *x, int n, const double *data, int m) {
+Real polynomial(const Real *x, int n, const double *data, int m, int d) {
   Real error = 0;
   for (int i = 0; i < m; i++) {
     double t = -1 + 2.0 * i / (m - 1), power = 1;
@@ -46,8 +46,7 @@ Real polynomial(const Real *x, int n, const double *data, int m) {
   return error / 2;
 }
 
-Real k_means(const Real *x, int n, const double *data, int m) {
-  int d = MEANS_DIMENSIONS;
+Real k_means(const Real *x, int n, const double *data, int m, int d) {
   Real cost = 0;
   for (int point = 0; point < m / d; point++) {
     Real nearest = 1e300;

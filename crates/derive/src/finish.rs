@@ -28,21 +28,24 @@ pub fn finish(slice: &Slice, settings: &Settings, notes: Vec<String>) -> Result<
     slice.natives.map(|natives| module.absorb(natives)).transpose()?;
     keep_only_sites(module);
     machine.simplify(module, "globaldce")?;
+    let save = |stage: &str| {
+        let name = format!("{}.{stage}.ll", crate::slice::label(module));
+        settings.save_temps.iter().try_for_each(|directory| fs_err::write(directory.join(&name), module.to_string()))
+    };
+    save("derived")?;
     if module.instructions().len() > MOST_FULLY_OPTIMISED {
         machine.optimise_lightly(module, LIGHT_PIPELINE)?;
     } else {
-        machine.optimise(module, "default<O2>")?;
+        machine.optimise(module, "default<O3>")?;
+    }
+    if crate::pool::define(module) {
+        machine.simplify(module, "always-inline,function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)")?;
     }
     module.verify("optimising the derivatives")?;
     if let Some(pipeline) = &settings.post_passes {
         run_post_passes(slice, pipeline, settings.verify_post_passes)?;
     }
-    if let Some(directory) = &settings.save_temps {
-        fs_err::write(
-            directory.join(format!("{}.final.ll", crate::slice::label(module))),
-            module.to_string(),
-        )?;
-    }
+    save("final")?;
     let imports: Vec<_> =
         module.globals().into_iter().filter(|&global| is_import(global)).map(Value::name).collect();
     if let Some(request) = imports.iter().find(|symbol| names::is_enzyme_function(symbol)) {

@@ -4,12 +4,14 @@
 //! [`Slice`] gathers what a group of sites reaches, and differentiates it.
 //! [`regenerate`] compiles an object again, with its sites in place and its statics shared.
 
+mod cfg;
 mod chain;
 mod engine;
 mod finish;
 mod flow;
 mod llvm;
 pub mod names;
+mod pool;
 mod prepare;
 mod problem;
 mod program;

@@ -1,5 +1,8 @@
 //! The object file that derivatives call into. Its source is in `support/`.
 
+#[path = "../support/pool_layout.rs"]
+pub mod pool_layout;
+
 /// Needs nothing but the C library.
 pub const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/support.o"));
 

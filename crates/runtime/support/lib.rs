@@ -4,7 +4,10 @@
 
 mod adjoints;
 mod interposition;
+mod pool;
+mod pool_layout;
 mod shadows;
+mod system;
 
 use core::ffi::{c_char, c_int, c_void};
 

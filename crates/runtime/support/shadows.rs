@@ -3,11 +3,10 @@
 //! Memory that came with no shadow gets one at a fixed distance, in a window of reserved
 //! addresses. That needs no size, and only pages that are touched cost anything.
 
+use crate::system::{MADV_DONTNEED, Pointer, free, madvise, malloc_usable_size, munmap, realloc, reserve};
 use crate::{export, stop};
-use core::ffi::{c_int, c_void};
 use core::ptr::null_mut;
 
-type Pointer = *mut u8;
 /// `free`, `operator delete` and their relatives, which ignore surplus arguments.
 type Deallocator = unsafe extern "C" fn(usize, usize, usize);
 
@@ -17,26 +16,6 @@ const NEAR: usize = 1 << 34;
 const MOST_WINDOWS: usize = 160;
 /// Other values are null, stand for an empty block, or are no pointer at all.
 const ADDRESSES: core::ops::Range<usize> = 1 << 16..1 << 48;
-
-const READ_WRITE: c_int = 3;
-const PRIVATE_ANONYMOUS_UNRESERVED: c_int = 0x4022;
-const MADV_DONTNEED: c_int = 4;
-
-unsafe extern "C" {
-    fn mmap(
-        at: Pointer,
-        bytes: usize,
-        protection: c_int,
-        flags: c_int,
-        file: c_int,
-        offset: i64,
-    ) -> Pointer;
-    fn munmap(at: Pointer, bytes: usize) -> c_int;
-    fn madvise(at: Pointer, bytes: usize, advice: c_int) -> c_int;
-    fn realloc(old: *mut c_void, bytes: usize) -> *mut c_void;
-    fn free(old: *mut c_void);
-    fn malloc_usable_size(block: Pointer) -> usize;
-}
 
 #[repr(C)]
 struct Window {
@@ -99,10 +78,7 @@ impl State {
                 window.seen = [window.seen[0].min(primal), window.seen[1].max(primal)];
                 return window.shadow.add(offset);
             }
-            let shadow =
-                mmap(null_mut(), WINDOW_BYTES, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0);
-            let Some(window) =
-                self.windows.get_mut(self.window_count).filter(|_| shadow.addr() != usize::MAX)
+            let Some((window, shadow)) = self.windows.get_mut(self.window_count).zip(reserve(WINDOW_BYTES))
             else {
                 stop(c"cannot reserve 128 GiB of addresses for derivatives; this needs no memory, but fails under Valgrind or `ulimit -v`".as_ptr())
             };

@@ -45,10 +45,10 @@ pub fn differentiate(slice: &mut Slice, settings: &Settings) -> Result<Vec<Strin
                 (Err(refusal), Some(bitcode)) if !is_last => {
                     slice.module = Module::read(bitcode)?;
                     engine.notes.truncate(notes);
-                    let way = if strategy == Strategy::Parallel {
-                        "keep OpenMP parallel"
-                    } else {
-                        "use shadows"
+                    let way = match strategies[index..] {
+                        [Strategy::Parallel, ..] => "keep OpenMP parallel",
+                        [_, Strategy::Windows, ..] => "use shadows",
+                        _ => "inline and unroll first",
                     };
                     engine.notes.extend(
                         refusal
@@ -81,9 +81,11 @@ fn strategies(module: Module, is_nested: bool) -> Vec<Strategy> {
         !is_nested && openmp::has_regions(module) && openmp::can_stay_parallel(module);
     let may_use_windows =
         Request::all(module).iter().all(windows::can_serve) && crate::rust::is_in(module);
+    let may_flatten = prepare::is_worth_flattening(module);
     let ways = [
         (Strategy::Parallel, may_stay_parallel),
-        (Strategy::Serial, true),
+        (Strategy::Flat, may_flatten),
+        (Strategy::Serial, !(may_flatten && may_use_windows)),
         (Strategy::Windows, may_use_windows),
     ];
     ways.into_iter().filter(|&(_, may)| may).map(|(strategy, _)| strategy).collect()
@@ -133,7 +135,7 @@ impl Engine<'_> {
                 continue;
             }
             findings.extend(found);
-            if !is_last && strategy == Strategy::Serial {
+            if !is_last && strategy != Strategy::Parallel {
                 Refusal::unless_empty(
                     findings.iter().map(|finding| finding.problem.clone()).collect(),
                 )?;

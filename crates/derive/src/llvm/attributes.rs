@@ -3,6 +3,11 @@
 use super::{Value, call, context, text};
 use llvm_sys::prelude::LLVMAttributeRef;
 
+/// LLVM's encoding of `memory(inaccessiblemem: readwrite)`.
+pub const HIDDEN_MEMORY: u64 = 0b1100;
+/// The same with `argmem: readwrite`.
+pub const ARGUMENTS_AND_HIDDEN: u64 = 0b1111;
+
 #[derive(Clone, Copy)]
 pub enum Place {
     Function,

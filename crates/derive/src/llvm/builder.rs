@@ -322,6 +322,12 @@ impl Builder {
         self.move_to_end(after);
     }
 
+    pub fn give_if(&self, condition: Value, result: impl FnOnce() -> Value) {
+        let after = self.fork(condition);
+        self.ret(result());
+        self.move_to_end(after);
+    }
+
     /// Runs `body` with each index below `count`.
     pub fn repeat(&self, count: Value, body: impl FnOnce(Value)) {
         let (zero, before) = (Value::zero(count.ty()), self.block());

@@ -22,6 +22,11 @@ impl Block {
         Value(call!(LLVMGetBasicBlockTerminator(self.0)))
     }
 
+    pub fn predecessors(self) -> Vec<Block> {
+        let users = Value(call!(LLVMBasicBlockAsValue(self.0))).users().into_iter();
+        users.filter(|user| user.is_instruction()).map(Value::block).collect()
+    }
+
     pub fn successors(self) -> Vec<Block> {
         let end = self.terminator().0;
         (0..call!(LLVMGetNumSuccessors(end)))
@@ -152,6 +157,16 @@ impl Value {
     pub fn remove_call(self) {
         let call = self.without_landing_pad();
         call.replace_and_erase(if call.ty().is_void() { call } else { Value::zero(call.ty()) });
+    }
+
+    pub fn move_before(self, other: Value) {
+        let builder = super::Builder::before(other);
+        call!(LLVMInstructionRemoveFromParent(self.0));
+        call!(LLVMInsertIntoBuilder(builder.0, self.0));
+    }
+
+    pub fn copy_fast_math(self, from: Value) {
+        from.fast_math().into_iter().for_each(|flags| call!(LLVMSetFastMathFlags(self.0, flags)));
     }
 
     pub fn inline(self) -> bool {

@@ -17,7 +17,7 @@ pub mod shadow_calls;
 mod types;
 mod value;
 
-pub use attributes::{Attribute, Place};
+pub use attributes::{ARGUMENTS_AND_HIDDEN, Attribute, HIDDEN_MEMORY, Place};
 pub use builder::Builder;
 pub use debug_types::{DebugKind, DebugType};
 pub use instruction::Block;

@@ -127,6 +127,15 @@ impl Value {
         Self(call!(LLVMConstInt(Type::integer(bits).0, value, 0)))
     }
 
+    pub fn number(of: Type, value: f64) -> Self {
+        Self(call!(LLVMConstReal(of.0, value)))
+    }
+
+    pub fn as_number(self) -> Option<f64> {
+        let is_number = !call!(LLVMIsAConstantFP(self.0)).is_null();
+        is_number.then(|| call!(LLVMConstRealGetDouble(self.0, &mut 0)))
+    }
+
     pub fn string(text: &str) -> Self {
         Self(call!(LLVMConstStringInContext2(context(), text.as_ptr().cast(), text.len(), 0)))
     }

@@ -28,6 +28,12 @@ pub fn mark_inactive(function_or_call: Value) {
     function_or_call.add_flag("enzyme_no_escaping_allocation");
 }
 
+/// For an allocation that Enzyme should free as usual, but give no shadow.
+pub fn mark_constant_block(call: Value) {
+    call.add_flag("enzyme_inactive_val");
+    call.add_flag(OURS);
+}
+
 pub fn mark_active(call: Value) {
     call.add_flag("enzyme_active");
     call.add_flag(OURS);

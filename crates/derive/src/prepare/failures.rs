@@ -113,11 +113,13 @@ pub fn remove_handlers(function: Value) {
     }
 }
 
-/// Sees to what comes out of each site. If a `handler` was passed over, the program stops. A panic
-/// goes on, after the run-time support has been told that the request is over.
+/// Sees to what comes out of each site. If a `handler` was passed over, the program stops.
+/// Otherwise it goes on, after the run-time support has been told that the request is over.
 pub fn guard_sites(module: Module, handler: Option<&str>, is_rust: bool) {
     let states = super::shadow_rules::states(module);
-    if handler.is_none() && (!is_rust || states.is_empty()) {
+    let may_unwind = is_rust || module.functions().iter().any(|function| function.is_declaration() && ["_Z", "__cxa_"].iter().any(|prefix| function.name().starts_with(prefix)));
+    let is_pooled = crate::pool::is_used(module);
+    if handler.is_none() && (!may_unwind || states.is_empty() && !is_pooled) {
         return;
     }
     let (personality, event) = match is_rust {
@@ -154,7 +156,10 @@ pub fn guard_sites(module: Module, handler: Option<&str>, is_rust: bool) {
             builder.on_the_way_out(personality, || {
                 states
                     .iter()
-                    .for_each(|&state| _ = runtime::call(&builder, "end", Type::void(), &[state]))
+                    .for_each(|&state| _ = runtime::call(&builder, "end", Type::void(), &[state]));
+                if is_pooled {
+                    crate::pool::call(&builder, "leave_pool", Type::void(), &[]);
+                }
             });
         }
     }

@@ -4,10 +4,10 @@
 use super::activity::{mark_active, mark_inactive};
 use super::adoption::adopt;
 use super::shadow_rules::{self, ALLOCATE, FREE, RELEASE};
-use crate::flow::externals::{Kind, TRANSFER};
+use crate::flow::externals::{self, Kind, TRANSFER};
 use crate::flow::{Flow, Functions, ObjectId, Owner};
 use crate::llvm::{Attribute, Builder, Module, Opcode, Place, Type, Value};
-use crate::rust::names::{ALLOCATE_ZEROED, DEALLOCATE};
+use crate::rust::names::ALLOCATE_ZEROED;
 use crate::{runtime, rust};
 use rustc_hash::FxHashSet;
 
@@ -55,6 +55,26 @@ fn is_rusts(call: Value) -> bool {
     rust::names::memory_kind(&call.called_value().name()).is_some()
 }
 
+/// Whether `malloc` or `calloc` could do what this call does.
+pub fn is_plain_allocation(call: Value) -> bool {
+    let Some(callee) = call.callee().filter(|callee| !callee.has_flag("enzyme_allocator")) else { return false };
+    externals::memory_kind(&callee.name()) == Some(Kind::Allocates)
+        && !callee.name().contains("align")
+        && !callee.name().ends_with("realloc")
+        && !(is_rusts(call) && call.operand(1).as_integer().is_none_or(|bytes| bytes > MALLOC_ALIGNMENT))
+}
+
+pub fn is_zeroed(allocation: Value) -> bool {
+    let name = allocation.called_value().name();
+    name == "calloc" || name.ends_with(ALLOCATE_ZEROED)
+}
+
+pub fn allocate(builder: &Builder, bytes: Value) -> Value {
+    let block = builder.call_named("malloc", Type::pointer(), &[bytes]);
+    block.add_attribute(Place::Result, Attribute::flag("noalias"));
+    block
+}
+
 pub fn usable_bytes(builder: &Builder, block: Value) -> Value {
     let call = builder.call_named("malloc_usable_size", Type::integer(64), &[block]);
     mark_inactive(call);
@@ -91,12 +111,12 @@ pub struct Plan {
     allocations: Vec<(Value, Allocation)>,
     frees: Vec<(Value, Free)>,
     growing: FxHashSet<Value>,
-    /// Calls of Rust's allocator for blocks that no other code sees. Enzyme knows C's best.
+    /// The calls for blocks that no other code sees. They become C's, which Enzyme knows best.
     private: Vec<Value>,
 }
 
 impl Plan {
-    pub fn of(flow: &Flow, functions: &Functions, is_reverse: bool) -> Self {
+    pub fn of(flow: &Flow, functions: &Functions, is_reverse: bool, is_pooled: bool) -> Self {
         let of_kind = |kind| {
             flow.instructions().into_iter().filter(move |&call| {
                 flow.kind(call) == Some(kind) && !call.called_value().has_flag("enzyme_allocator")
@@ -109,14 +129,10 @@ impl Plan {
 
         let mut managed: FxHashSet<ObjectId> = handed_over.union(&kept).copied().collect();
         // Enzyme leaks, or frees twice, a block without derivatives that passes between functions.
-        let is_unfit = |call: &&Value| {
-            let is_overaligned = is_rusts(**call)
-                && call.operand(1).as_integer().is_none_or(|bytes| bytes > MALLOC_ALIGNMENT);
-            !flow.matters(**call)
-                || is_overaligned
-                || ALIGNING.contains(&call.called_value().name().as_str())
-        };
+        let is_unfit = |call: &&Value| !flow.matters(**call) || !is_plain_allocation(**call);
         managed.extend(allocations.iter().filter(is_unfit).filter_map(|&call| flow.object(call)));
+        managed.extend(allocations.iter().filter(|call| is_native(call)).filter_map(|&call| flow.object(call)));
+        managed.extend(frees.iter().filter(|call| is_native(call)).flat_map(|call| flow.targets(call.operand(0))));
         // `realloc` copies the slack at a block's end too, so that has to be zero in the shadow.
         let is_transfer =
             |call: &Value| call.callee().is_some_and(|callee| callee.name() == TRANSFER);
@@ -175,7 +191,7 @@ impl Plan {
         let all = allocations.iter().chain(&frees).copied();
         Self {
             private: all
-                .filter(|call| is_rusts(*call) && !is_native(call) && is_private(call))
+                .filter(|call| (is_rusts(*call) || is_pooled) && !is_native(call) && is_private(call))
                 .collect(),
             growing: growing.into_iter().filter_map(|object| flow.origin(object)).collect(),
             allocations: allocations.into_iter().filter_map(allocation).collect(),
@@ -203,19 +219,17 @@ impl Plan {
     /// Says whether there was anything to take over.
     pub fn carry_out(self) -> bool {
         for &call in &self.private {
-            let (builder, first) = (Builder::before(call), call.operand(0));
-            let replacement = match call.called_value().name() {
-                name if name.ends_with(DEALLOCATE) => {
-                    builder.call_named("free", Type::void(), &[first])
-                }
-                name if name.ends_with(ALLOCATE_ZEROED) => {
-                    builder.call_named("calloc", call.ty(), &[first, Value::integer(64, 1)])
-                }
-                _ => builder.call_named("malloc", call.ty(), &[first]),
+            let builder = Builder::before(call);
+            let replacement = if call.ty().is_void() {
+                builder.call_named("free", Type::void(), &[call.operand(0)])
+            } else if is_zeroed(call) {
+                let block = builder.call_named("calloc", call.ty(), &[allocated_bytes(&builder, call), Value::integer(64, 1)]);
+                block.add_attribute(Place::Result, Attribute::flag("noalias"));
+                block
+            } else {
+                allocate(&builder, call.operand(0))
             };
-            if !call.ty().is_void() {
-                replacement.add_attribute(Place::Result, Attribute::flag("noalias"));
-            }
+            crate::pool::claim(replacement);
             call.replace_and_erase(replacement);
         }
         for &(call, ref free) in &self.frees {

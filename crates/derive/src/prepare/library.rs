@@ -8,18 +8,21 @@ use indexmap::IndexSet;
 use std::path::Path;
 
 const RULE_PREFIX: &str = "derive_";
-const CHAIN_PREFIX: &str = "enzyme_chain";
+pub const CHAIN_PREFIX: &str = "enzyme_chain";
 const HELD_PREFIX: &str = "enzyme_held";
 const INACTIVE_PREFIX: &str = "enzyme_inactive_";
 
-/// The C library's name for an operation on `ty`.
-fn c_name(operation: &str, ty: Type) -> Option<String> {
-    let suffix = match ty.float_bits()? {
+/// Ends the C library's name for an operation on `ty`.
+fn suffix(ty: Type) -> Option<&'static str> {
+    Some(match ty.float_bits()? {
         32 => "f",
         64 => "",
         _ => "l",
-    };
-    Some(format!("{RULE_PREFIX}{operation}{suffix}"))
+    })
+}
+
+fn c_name(operation: &str, ty: Type) -> Option<String> {
+    Some(format!("{RULE_PREFIX}{operation}{}", suffix(ty)?))
 }
 
 /// The name of the rule that an instruction would have, and the operands for it.
@@ -114,7 +117,30 @@ pub fn substitute(module: Module, rules_file: &Path) -> Result<Vec<String>> {
             call.inline();
         }
     }
-    for function in module.functions() {
+    module.functions().into_iter().for_each(explain);
+    Ok(used.iter().map(|name| name[RULE_PREFIX.len()..].to_owned()).collect())
+}
+
+fn call_scaffolding(builder: &Builder, prefix: &str, arguments: &[Value]) -> Value {
+    let ty = arguments[0].ty();
+    let call = builder.call_named(&format!("{prefix}{}", suffix(ty).unwrap_or_default()), ty, arguments);
+    super::maths::make_pure(call.called_value());
+    explain(call.called_value());
+    call
+}
+
+/// Has the value of `value`, and its derivative plus `slope` times that of `x`.
+pub fn chain(builder: &Builder, x: Value, slope: Value, value: Value) -> Value {
+    call_scaffolding(builder, CHAIN_PREFIX, &[x, slope, value])
+}
+
+/// Has the value of `x`, and no derivative.
+pub fn held(builder: &Builder, x: Value) -> Value {
+    call_scaffolding(builder, HELD_PREFIX, &[x])
+}
+
+/// Tells Enzyme what the rules' own functions are.
+fn explain(function: Value) {
         let name = function.name();
         if let Some(suffix) = name.strip_prefix(CHAIN_PREFIX) {
             // The derivative of a fused multiply-add is the one that `enzyme_chain` should have.
@@ -126,8 +152,6 @@ pub fn substitute(module: Module, rules_file: &Path) -> Result<Vec<String>> {
             function.add_flag("enzyme_inactive");
             function.add_flag("nofree");
         }
-    }
-    Ok(used.iter().map(|name| name[RULE_PREFIX.len()..].to_owned()).collect())
 }
 
 /// Replaces an instruction with a call of its rule, if their types fit.

@@ -1,7 +1,8 @@
 //! Shapes of loop for which Enzyme silently reads the wrong value from its tape.
 
 use super::activity::mark_inactive;
-use crate::llvm::{Attribute, Block, Builder, Module, Opcode, Place, Predicate, Type, Value};
+use crate::cfg::{cycles, is_irreducible};
+use crate::llvm::{Attribute, HIDDEN_MEMORY, Block, Builder, Module, Opcode, Place, Predicate, Type, Value};
 use anyhow::Result;
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,21 +12,19 @@ const KEEP_BLOCK: &str = "enzyme.keep_block";
 /// `(number) -> 0`, in a way that no analysis sees.
 const ZERO: &str = "enzyme.zero";
 
+const ON_TAPE: &str = "enzyme_mustcache";
 /// Starts the name of `(integer) -> the same`, which Enzyme cannot repeat and so has to store.
 const STORED: &str = "enzyme.stored.";
-/// LLVM's encoding of `memory(inaccessiblemem: readwrite)`.
-const HIDDEN_MEMORY: u64 = 0b1100;
 
 pub fn make_safe(module: Module) -> Result<()> {
     for function in module.defined_functions() {
         if function.has_flag("enzyme_inactive") {
             continue;
         }
-        let mut bodies = cycles(function);
-        if bodies.iter().any(|body| body.contains(&function.blocks()[0])) {
+        if is_irreducible(&cycles(function)) {
             give_one_entry(function)?;
-            bodies = cycles(function);
         }
+        let bodies: Vec<_> = cycles(function).into_iter().map(|cycle| cycle.body).collect();
         hide_running_values(function);
         bodies.iter().for_each(hide_lower_bounds);
         store_results_of_nests(&bodies);
@@ -42,7 +41,7 @@ pub fn hide_trip_counts(module: Module) {
         .defined_functions()
         .into_iter()
         .filter(|function| !function.name().contains("omp_outlined"));
-    serial.flat_map(cycles).flat_map(|body| exits(&body)).for_each(hide_condition);
+    serial.flat_map(cycles).flat_map(|cycle| exits(&cycle.body)).for_each(hide_condition);
 }
 
 /// The branches that can leave a loop, on a condition that is in plain sight.
@@ -94,6 +93,7 @@ fn has_lower_bound(condition: Value, goes_on: bool, body: &FxHashSet<Block>) -> 
 
 pub fn remove_scaffolding(module: Module) {
     let calls = |name| module.global(name).into_iter().flat_map(Value::callers);
+    module.instructions().into_iter().for_each(|value| value.remove_metadata(ON_TAPE));
     calls(KEEP_BLOCK).for_each(Value::erase);
     calls(ZERO).for_each(|call| call.replace_and_erase(Value::zero(call.ty())));
     for stored in module.functions().into_iter().filter(|f| f.name().starts_with(STORED)) {
@@ -130,6 +130,10 @@ fn hide_running_values(function: Value) {
         };
         for phi in step.operands().into_iter().filter(is_running) {
             step.replace_operand(phi, Builder::before(step).freeze(phi));
+            // A byte, where Enzyme would keep the number that it was compared with.
+            if step.is(Opcode::LLVMSelect) && step.operand(0).is_instruction() {
+                keep_on_tape(step.operand(0));
+            }
         }
     }
 }
@@ -161,6 +165,11 @@ fn store_results_of_nests(bodies: &[FxHashSet<Block>]) {
         }
         leaving.into_iter().for_each(|phi: Value| phi.wrap_result(|builder| stored(builder, phi)));
     }
+}
+
+/// Has the reverse sweep take a value from the tape, if it needs it, and not work it out again.
+pub fn keep_on_tape(value: Value) {
+    value.set_metadata(ON_TAPE, &[]);
 }
 
 fn stored(builder: &Builder, integer: Value) -> Value {
@@ -205,50 +214,14 @@ fn array_of(address: Value) -> Value {
     address
 }
 
-fn hidden_zero(function: Value, number: usize) -> Value {
+pub fn hidden_zero(function: Value, number: usize) -> Value {
     let word = Type::integer(64);
     let zero = function.module().declare(ZERO, word.function(&[word]));
     zero.add_attribute(Place::Function, Attribute::with_number("memory", 0));
     zero.add_attribute(Place::Result, Attribute::with_text("enzyme_type", "{[-1]:Integer}"));
     ["nounwind", "willreturn", "speculatable"].into_iter().for_each(|flag| zero.add_flag(flag));
-    let entry = Builder::before(function.blocks()[0].terminator());
+    let entry = Builder::at_start(function);
     let call = entry.call(zero, &[Value::integer(64, number as u64)]);
     mark_inactive(call);
     call
-}
-
-/// For each target of back edges, the blocks that reach those edges without passing it. They
-/// include the function's entry if the cycle has a second way in.
-fn cycles(function: Value) -> Vec<FxHashSet<Block>> {
-    let blocks = function.blocks();
-    let mut predecessors: FxHashMap<Block, Vec<Block>> = FxHashMap::default();
-    let mut latches: FxHashMap<Block, Vec<Block>> = FxHashMap::default();
-    let mut is_on_path = FxHashMap::from_iter([(blocks[0], true)]);
-    let mut path = vec![(blocks[0], blocks[0].successors())];
-    while let Some((block, successors)) = path.last_mut() {
-        let Some(next) = successors.pop() else {
-            is_on_path.insert(*block, false);
-            path.pop();
-            continue;
-        };
-        predecessors.entry(next).or_default().push(*block);
-        match is_on_path.get(&next) {
-            Some(true) => latches.entry(next).or_default().push(*block),
-            Some(false) => {}
-            None => {
-                is_on_path.insert(next, true);
-                path.push((next, next.successors()));
-            }
-        }
-    }
-    let body = |header: Block| {
-        let (mut pending, mut body) = (latches.remove(&header)?, FxHashSet::from_iter([header]));
-        while let Some(block) = pending.pop() {
-            if body.insert(block) {
-                pending.extend(predecessors.get(&block).into_iter().flatten());
-            }
-        }
-        Some(body)
-    };
-    blocks.into_iter().filter_map(body).collect()
 }

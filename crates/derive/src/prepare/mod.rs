@@ -8,22 +8,29 @@ pub mod bytes;
 pub mod disguise;
 pub mod dispatch;
 mod failures;
+mod finiteness;
+mod flatten;
 mod globals;
 mod heap;
 mod library;
 mod loops;
+mod maths;
 mod numerics;
 pub mod openmp;
+mod outputs;
 mod plain;
 pub mod requests;
 mod rustc;
 mod separation;
 mod shadow_rules;
 mod simd;
+mod snapshots;
+mod temporaries;
 mod unchanging;
 pub mod windows;
 
 pub use failures::guard_sites;
+pub use flatten::is_worthwhile as is_worth_flattening;
 pub use loops::hide_trip_counts;
 pub use plain::{new_functions, new_typed_functions};
 pub use rustc::refuse_threads;
@@ -36,7 +43,7 @@ use crate::problem::{Problem, Refusal};
 use crate::request::Request;
 use crate::signature::Signature;
 use crate::slice::Slice;
-use crate::{Settings, types};
+use crate::{Settings, pool, types};
 use anyhow::Result;
 
 /// Loops stay rolled and scalar until Enzyme has run.
@@ -66,6 +73,8 @@ pub fn optimise(slice: &Slice) -> Result<()> {
 pub enum Strategy {
     /// Keeps OpenMP regions parallel.
     Parallel,
+    /// Inlines and unrolls first.
+    Flat,
     Serial,
     /// Needs no types, but is slower.
     Windows,
@@ -84,6 +93,8 @@ pub struct Prepared {
     /// Whether numbers are stored as integers, which only Enzyme's analysis of memory can type.
     pub needs_memory_types: bool,
     is_finite_only: bool,
+    is_pooled: bool,
+    takes_snapshots: bool,
     pub notes: Vec<String>,
 }
 
@@ -95,6 +106,7 @@ pub fn before_enzyme(
 ) -> Result<Prepared, Refusal> {
     let is_parallel = strategy == Strategy::Parallel;
     let (module, mut prepared) = (slice.module, Prepared::default());
+    let tidy = if strategy == Strategy::Flat { format!("{TIDY},function(loop-simplify)") } else { TIDY.into() };
     let requests = || Request::all(module);
     requests().into_iter().for_each(|request| _ = request.call.without_landing_pad());
     if is_parallel {
@@ -104,6 +116,9 @@ pub fn before_enzyme(
         prepared.notes.push("ran OpenMP regions on one thread".into());
         optimise(slice)?;
     }
+    if strategy == Strategy::Flat {
+        prepared.handler = flatten::apply(slice)?;
+    }
     if simd::make_portable(module) {
         slice.machine.simplify(module, "function(instcombine<no-verify-fixpoint>)")?;
     }
@@ -112,7 +127,7 @@ pub fn before_enzyme(
     heap::simplify_allocators(module);
     globals::use_thread_locals_directly(module);
     globals::copy_constants(module);
-    slice.machine.simplify(module, TIDY)?;
+    slice.machine.simplify(module, &tidy)?;
     // This also tells the analysis what the BLAS functions read and write.
     crate::llvm::enzyme::run(module, "preserve-nvvm", |_| ())?;
 
@@ -126,7 +141,7 @@ pub fn before_enzyme(
         let inert = flow.summarise_functions().inert;
         flow.functions().partition(|function| inert.contains(function))
     };
-    prepared.handler = failures::find_handler(&differentiated, &flow).map(dispatch::place);
+    prepared.handler = prepared.handler.or(failures::find_handler(&differentiated, &flow).map(dispatch::place));
     prepared.note(
         "ran without differentiating",
         inert.iter().map(|function| crate::names::readable(&function.name())),
@@ -139,15 +154,18 @@ pub fn before_enzyme(
             failures::remove_handlers(function);
             rustc::leak_before_panics(function);
         }
-        slice.machine.simplify(module, TIDY)?;
+        slice.machine.simplify(module, &tidy)?;
         Flow::of(module, &requests())
     } else {
         flow
     };
+    // A sanitizer has to see each block, and a parallel region's threads pass theirs to each other.
+    prepared.is_pooled = !is_parallel && slice.instrumentation.is_none() && pool::can_serve(module, &flow);
+    prepared.takes_snapshots = strategy == Strategy::Flat && requests().iter().all(|request| request.mode == Mode::Reverse);
     prepared.is_finite_only = numerics::is_finite_only(&flow);
     prepared.needs_strong_zero = numerics::needs_strong_zero(&flow);
     if prepared.needs_strong_zero {
-        numerics::mark_rules(&flow);
+        numerics::mark_steps(&flow, finiteness::Finite::of(&flow, &requests()).as_ref());
     }
     if flow.is_untyped() {
         apply_to_rust(&flow, slice, &requests(), strategy, &mut prepared)?;
@@ -161,6 +179,10 @@ pub fn before_enzyme(
     addresses::hide(module);
     loops::make_safe(module)?;
     types::tags::label_values(module);
+    pool::mark_the_rest(module);
+    if prepared.is_pooled {
+        pool::supply_growth(module);
+    }
     module.verify("preparation")?;
     Ok(prepared)
 }
@@ -183,7 +205,7 @@ fn apply_to_rust(
         if requests.iter().all(|request| request.mode == Mode::Forward) {
             activity::insist_on_tangents(flow);
         }
-        unchanging::mark(flow, requests);
+        unchanging::mark(flow, requests, &[]);
         prepared.obstacles = windows::apply(flow, &functions, slice, requests);
         slice.machine.simplify(slice.module, "function(early-cse,loop-mssa(licm))")?;
         prepared.notes.push("kept derivatives in windows".into());
@@ -211,14 +233,19 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
     if !is_reverse {
         activity::insist_on_tangents(flow);
     }
-    unchanging::mark(flow, requests);
+    let delayed = outputs::sole_root(requests).map_or(Vec::new(), |root| outputs::last_stores(root, flow));
+    outputs::delay(&delayed);
+    unchanging::mark(flow, requests, &delayed);
+    let differentiated = flow.functions().filter(|function| prepared.takes_snapshots && !functions.inert.contains(function));
+    let snapshots: Vec<_> = differentiated.flat_map(|function| snapshots::plan(flow, function)).collect();
     let copies = bytes::plan(flow, &functions);
     prepared.needs_memory_types = bytes::needs_memory_types(flow, &copies);
-    let heap = heap::Plan::of(flow, &functions, is_reverse);
+    let heap = heap::Plan::of(flow, &functions, is_reverse, prepared.is_pooled);
     let adoptions = adoption::Plan::of(flow, requests);
 
     let aliases = aliases::plan(flow, &functions, requests);
 
+    snapshots.into_iter().for_each(snapshots::Snapshot::take);
     let shadowed = globals::give_shadows(module, flow, requests, width);
     prepared.note("gave a shadow to", shadowed);
     if adoptions.carry_out() {
@@ -232,7 +259,11 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
 }
 
 pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) -> Result<()> {
+    if prepared.is_pooled {
+        pool::take_over(module);
+    }
     shadow_rules::lower(module);
+    outputs::store_at_end(module);
     library::remove_scaffolding(module);
     loops::remove_scaffolding(module);
     addresses::reveal(module);
@@ -242,6 +273,7 @@ pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) ->
     unchanging::forget(module);
     globals::forget(module);
     failures::allow_failure(module);
+    maths::ignore_errno(module);
     numerics::strengthen_rules(module);
     if !prepared.is_finite_only {
         numerics::respect_infinities(module);

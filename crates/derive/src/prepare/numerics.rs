@@ -1,11 +1,12 @@
 //! Infinities and NaNs: a derivative may assume no more about them than the user's flags do.
 
+use super::finiteness::Finite;
 use crate::flow::Flow;
 use crate::llvm::{Module, Opcode, RealPredicate, Value};
 
 /// LLVM's fast-math flags.
 const NO_NANS_OR_INFINITIES: u32 = 0b110;
-const RECIPROCAL_OR_APPROXIMATE: u32 = 0b101_0000;
+const APPROXIMATE: u32 = 0b100_0000;
 
 /// Operations whose slope is finite wherever their arguments are.
 const TAME_INTRINSICS: [&str; 6] = [
@@ -60,18 +61,43 @@ pub fn needs_strong_zero(flow: &Flow) -> bool {
 /// Enzyme's strong zero covers arithmetic, but not its rules for functions. What those rules make
 /// has the call's source location, so a column that no source has will find it.
 const RULE_COLUMN: u32 = 0xFFFF;
+/// The same, for rules in whose products the derivative comes first.
+const PRODUCT_COLUMN: u32 = 0xFFFE;
 
-pub fn mark_rules(flow: &Flow) {
-    arithmetic(flow).filter(|call| call.is_call()).for_each(|call| call.set_column(RULE_COLUMN));
+/// Marks a step whose slopes are finite, so that Enzyme's test can go.
+const FINITE_COLUMN: u32 = 0xFFFD;
+
+pub fn mark_steps(flow: &Flow, finite: Option<&Finite>) {
+    for call in arithmetic(flow).filter(|call| call.is_call()) {
+        let is_product = TAME_INTRINSICS[..2].iter().chain([&super::library::CHAIN_PREFIX]).any(|prefix| call.called_value().name().starts_with(prefix));
+        call.set_column(if is_product { PRODUCT_COLUMN } else { RULE_COLUMN });
+    }
+    for step in arithmetic(flow).filter(|&step| finite.is_some_and(|finite| finite.has_finite_slopes(step))) {
+        step.set_column(FINITE_COLUMN);
+    }
+}
+
+/// `factor == 0 ? 0 : factor * other`, or the same with a quotient.
+fn is_test_for_zero(choice: Value) -> bool {
+    let [test, zero, product] = [0, 1, 2].map(|index| choice.operand(index));
+    test.is(Opcode::LLVMFCmp)
+        && zero.is_null()
+        && matches!(product.opcode(), Some(Opcode::LLVMFMul | Opcode::LLVMFDiv))
+        && test.operands() == [product.operand(0), zero]
 }
 
 pub fn strengthen_rules(module: Module) {
-    for step in module.instructions().into_iter().filter(|step| step.column() == Some(RULE_COLUMN))
-    {
+    for step in module.instructions() {
+        let Some(column @ (RULE_COLUMN | PRODUCT_COLUMN | FINITE_COLUMN)) = step.column() else { continue };
         step.set_column(0);
         let factors = match step.opcode() {
-            Some(Opcode::LLVMFMul) => step.operands(),
-            Some(Opcode::LLVMFDiv) => vec![step.operand(0)],
+            Some(Opcode::LLVMSelect) if column == FINITE_COLUMN && is_test_for_zero(step) => {
+                step.replace_and_erase(step.operand(2));
+                continue;
+            }
+            _ if column == FINITE_COLUMN => continue,
+            Some(Opcode::LLVMFMul) if column == RULE_COLUMN => step.operands(),
+            Some(Opcode::LLVMFMul | Opcode::LLVMFDiv) => vec![step.operand(0)],
             _ => continue,
         };
         if !step.operands().into_iter().any(Value::is_constant) {
@@ -87,9 +113,10 @@ pub fn strengthen_rules(module: Module) {
     }
 }
 
-/// Enzyme marks all its arithmetic as fast. Reordering sums is harmless; the rest is not.
+/// Enzyme marks all its arithmetic as fast. Reordering sums and using reciprocals are harmless; the
+/// rest is not.
 pub fn respect_infinities(module: Module) {
     for instruction in module.instructions() {
-        instruction.clear_fast_math(NO_NANS_OR_INFINITIES | RECIPROCAL_OR_APPROXIMATE);
+        instruction.clear_fast_math(NO_NANS_OR_INFINITIES | APPROXIMATE);
     }
 }

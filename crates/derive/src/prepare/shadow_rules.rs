@@ -5,7 +5,7 @@ use super::globals::inactive_variable;
 use super::windows::planes::{self, FORGET, MOVE, MOVE_BACK, WINDOW};
 use crate::flow::externals::{self, Kind, TRANSFER};
 use crate::llvm::shadow_calls::{self, HAS_REVERSE_SWEEP, ShadowCall};
-use crate::llvm::{Attribute, Builder, Module, Place, Type, Value};
+use crate::llvm::{ARGUMENTS_AND_HIDDEN, Attribute, Builder, Module, Place, Type, Value};
 use crate::names::Mode;
 use crate::request::Request;
 use crate::runtime;
@@ -27,9 +27,6 @@ pub const REFLECT: &str = "enzyme.reflect";
 
 const STATE: &str = "enzyme.state";
 const FINISHED_STATE: &str = "enzyme.finished.state";
-
-/// LLVM's encoding of `memory(argmem: readwrite, inaccessiblemem: readwrite)`.
-const ARGUMENTS_AND_HIDDEN: u64 = 0b1111;
 
 pub fn call(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
     let call = builder.call_named(name, result, arguments);
@@ -95,6 +92,7 @@ fn shadow_side(call: &ShadowCall) -> Option<Value> {
         _ if original.has_flag("enzyme_inactive") => return None,
         ALLOCATE => {
             let shadow = call_allocator(builder, arguments, Type::pointer());
+            crate::pool::exempt(shadow);
             let may_grow = original.has_flag(super::heap::MAY_GROW);
             let bytes =
                 if may_grow { super::heap::usable_bytes(builder, shadow) } else { arguments[4] };

@@ -199,7 +199,9 @@ impl Copiers {
         let (builder, zero, one) =
             (Builder::at_end(entry), Value::integer(64, 0), Value::integer(64, 1));
         let goes_down = if job.operation == Operation::Move {
-            builder.compare(Predicate::LLVMIntUGT, to, from)
+            let is_above = builder.compare(Predicate::LLVMIntUGT, to, from);
+            is_above.set_metadata(DIRECTION, &[]);
+            is_above
         } else {
             Value::integer(1, 0)
         };
@@ -278,5 +280,21 @@ fn untyped(builder: &Builder, operation: Operation, to: Value, from: Value, byte
         builder.fill_with_zeros(to, bytes)
     } else {
         builder.move_memory(to, from, bytes)
+    }
+}
+
+/// Marks the comparison that chooses which way a move goes.
+const DIRECTION: &str = "enzyme.direction";
+
+/// A move between a new block and any other can go the simple way.
+pub fn go_upwards(function: Value, is_allocation: fn(Value) -> bool) {
+    let layout = function.module().layout();
+    for test in function.instructions().into_iter().filter(|test| test.metadata(DIRECTION).is_some()) {
+        let [first, second] = [0, 1].map(|side| test.operand(side).base_and_offset(layout).0);
+        let is_block = |base: Value| is_allocation(base) || base.is(Opcode::LLVMAlloca);
+        let is_apart = |new, other: Value| is_block(new) && (is_block(other) || other.is_parameter() || other.is_global());
+        if first != second && (is_apart(first, second) || is_apart(second, first)) {
+            test.replace_and_erase(Value::integer(1, 0));
+        }
     }
 }
