@@ -22,13 +22,19 @@ impl Cycle {
 
     /// In the function's order.
     pub fn blocks(&self) -> Vec<Block> {
-        self.header.function().blocks().into_iter().filter(|block| self.body.contains(block)).collect()
+        self.header
+            .function()
+            .blocks()
+            .into_iter()
+            .filter(|block| self.body.contains(block))
+            .collect()
     }
 
     /// The blocks outside the loop that it branches to, if nothing else does.
     pub fn own_exits(&self) -> Option<indexmap::IndexSet<Block>> {
         let successors = self.blocks().into_iter().flat_map(Block::successors);
-        let exits: indexmap::IndexSet<_> = successors.filter(|block| !self.body.contains(block)).collect();
+        let exits: indexmap::IndexSet<_> =
+            successors.filter(|block| !self.body.contains(block)).collect();
         let mut predecessors = exits.iter().flat_map(|exit| exit.predecessors());
         predecessors.all(|block| self.body.contains(&block)).then(|| exits.clone())
     }
@@ -98,13 +104,18 @@ impl Guard {
     pub fn of(block: Block) -> Option<Self> {
         let [before] = block.predecessors()[..] else { return None };
         let (branch, successors) = (before.terminator(), before.successors());
-        (branch.is(Opcode::LLVMBr) && successors.len() == 2).then(|| Self { branch, holds: successors[0] == block })
+        (branch.is(Opcode::LLVMBr) && successors.len() == 2)
+            .then(|| Self { branch, holds: successors[0] == block })
     }
 
     /// `size`, or zero if the branch goes the other way.
     pub fn apply(self, builder: &Builder, size: Value) -> Value {
         let sides = [Value::zero(size.ty()), size];
-        builder.select(self.branch.operand(0), sides[usize::from(self.holds)], sides[usize::from(!self.holds)])
+        builder.select(
+            self.branch.operand(0),
+            sides[usize::from(self.holds)],
+            sides[usize::from(!self.holds)],
+        )
     }
 }
 
@@ -142,9 +153,11 @@ impl Cycle {
     /// If `counter` goes from a constant by ones, and the loop ends only when it reaches a value, that value.
     pub fn limit_of(&self, counter: Value) -> Option<Value> {
         (counter.is(Opcode::LLVMPHI) && counter.block() == self.header).then_some(())?;
-        let (inside, outside): (Vec<_>, Vec<_>) = counter.incoming().into_iter().partition(|(_, from)| self.body.contains(from));
+        let (inside, outside): (Vec<_>, Vec<_>) =
+            counter.incoming().into_iter().partition(|(_, from)| self.body.contains(from));
         let (&[(next, latch)], &[(first, _)]) = (&inside[..], &outside[..]) else { return None };
-        let leaves = |block: &&Block| block.successors().iter().any(|next| !self.body.contains(next));
+        let leaves =
+            |block: &&Block| block.successors().iter().any(|next| !self.body.contains(next));
         let test = latch.terminator().operand(0);
         (first.as_integer()? >= 0
             && next.is(Opcode::LLVMAdd)

@@ -1,9 +1,10 @@
 //! Optimises the derivatives and makes an object file of them.
 
 use crate::engine::Settings;
-use crate::llvm::{Linkage, Module, Value};
+use crate::llvm::{Linkage, Machine, Module, Value, enzyme};
 use crate::names::{self, SITE_PREFIX};
 use crate::slice::Slice;
+use crate::{pool, widen};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,10 @@ use serde::{Deserialize, Serialize};
 const MOST_FULLY_OPTIMISED: usize = 100_000;
 const LIGHT_PIPELINE: &str = "elim-avail-extern,always-inline,\
     function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,adce,simplifycfg),mergefunc,globaldce";
+
+/// Loops that count down, as those of a reverse sweep do, are misjudged without these. A check for
+/// overlap that is moved out of one always fails.
+const OPTIONS: [&str; 2] = ["-hoist-runtime-checks=false", "-force-vector-interleave=2"];
 
 #[derive(Serialize, Deserialize)]
 pub struct Derivative {
@@ -23,23 +28,28 @@ pub struct Derivative {
     pub notes: Vec<String>,
 }
 
-pub fn finish(slice: &Slice, settings: &Settings, notes: Vec<String>) -> Result<Derivative> {
+pub fn finish(slice: &Slice, settings: &Settings, mut notes: Vec<String>) -> Result<Derivative> {
     let (module, machine) = (slice.module, slice.machine);
     slice.natives.map(|natives| module.absorb(natives)).transpose()?;
     keep_only_sites(module);
     machine.simplify(module, "globaldce")?;
     let save = |stage: &str| {
         let name = format!("{}.{stage}.ll", crate::slice::label(module));
-        settings.save_temps.iter().try_for_each(|directory| fs_err::write(directory.join(&name), module.to_string()))
+        settings
+            .save_temps
+            .iter()
+            .try_for_each(|directory| fs_err::write(directory.join(&name), module.to_string()))
     };
     save("derived")?;
-    if module.instructions().len() > MOST_FULLY_OPTIMISED {
-        machine.optimise_lightly(module, LIGHT_PIPELINE)?;
-    } else {
-        machine.optimise(module, "default<O3>")?;
-    }
-    if crate::pool::define(module) {
-        machine.simplify(module, "always-inline,function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)")?;
+    enzyme::set_options(&OPTIONS.map(String::from));
+    let unoptimised = module.write();
+    optimise(module, machine)?;
+    if slice.instrumentation.is_none() && widen::is_worthwhile(module) {
+        let wide = Module::read(&unoptimised)?;
+        widen::allow_avx2(wide);
+        optimise(wide, machine)?;
+        widen::add(module, wide)?;
+        notes.push("has a second version for processors with AVX2".into());
     }
     module.verify("optimising the derivatives")?;
     if let Some(pipeline) = &settings.post_passes {
@@ -62,6 +72,21 @@ pub fn finish(slice: &Slice, settings: &Settings, notes: Vec<String>) -> Result<
         imports,
         notes,
     })
+}
+
+fn optimise(module: Module, machine: Machine) -> Result<()> {
+    if module.instructions().len() > MOST_FULLY_OPTIMISED {
+        machine.optimise_lightly(module, LIGHT_PIPELINE)?;
+    } else {
+        machine.optimise(module, "default<O3>")?;
+    }
+    if pool::define(module) {
+        machine.simplify(
+            module,
+            "always-inline,function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)",
+        )?;
+    }
+    Ok(())
 }
 
 /// The outermost passes of a pipeline.

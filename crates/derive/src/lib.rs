@@ -25,6 +25,7 @@ mod slice;
 mod targets;
 mod types;
 mod unit;
+mod widen;
 
 pub use engine::Settings;
 pub use finish::Derivative;

@@ -2,13 +2,13 @@
 //!
 //! The pool is of one thread, and ends its blocks' lives with the outermost request.
 
-use crate::llvm::{Attribute, Builder, Linkage, Module, Opcode, Place, Predicate, Type, Value};
 use crate::flow::{Flow, externals::POSTPONED};
+use crate::llvm::{Attribute, Builder, Linkage, Module, Opcode, Place, Predicate, Type, Value};
 use crate::names::Mode;
 use crate::request::Request;
 use crate::runtime;
-use rustc_hash::FxHashSet;
 use enzyme_runtime::pool_layout::{self as layout, GRAIN, HEADER, LARGEST_SMALL};
+use rustc_hash::FxHashSet;
 
 /// Marks a call of the C library's allocator for a block that other code may see.
 const FOREIGN: &str = "enzyme-foreign";
@@ -31,7 +31,9 @@ const FREES: u64 = 0b100;
 const SIZE_IS_FIRST: u64 = 0xFFFF_FFFF;
 
 fn library_calls(module: Module) -> impl Iterator<Item = Value> {
-    let functions = ["malloc", "calloc", "realloc", "free"].into_iter().filter_map(move |name| module.global(name));
+    let functions = ["malloc", "calloc", "realloc", "free"]
+        .into_iter()
+        .filter_map(move |name| module.global(name));
     functions.flat_map(Value::callers)
 }
 
@@ -54,10 +56,18 @@ pub fn mark_the_rest(module: Module) {
 /// Whether every block that Enzyme or the flow analysis takes for private really is.
 pub fn can_serve(module: Module, flow: &Flow) -> bool {
     let (followed, functions) = (flow.functions().collect::<FxHashSet<_>>(), module.functions());
-    let is_called_from_outside = |function: &Value| function.callers().iter().any(|call| !followed.contains(&call.function()));
-    !Request::all(module).iter().any(|request| matches!(request.mode, Mode::Augment | Mode::SplitReverse | Mode::SplitForward | Mode::Other))
-        && !functions.iter().any(|function| function.has_flag("enzyme_allocator") || function.name().starts_with(POSTPONED) && !function.users().is_empty())
-        && !followed.iter().any(is_called_from_outside)
+    let is_called_from_outside = |function: &Value| {
+        function.callers().iter().any(|call| !followed.contains(&call.function()))
+    };
+    !Request::all(module).iter().any(|request| {
+        matches!(
+            request.mode,
+            Mode::Augment | Mode::SplitReverse | Mode::SplitForward | Mode::Other
+        )
+    }) && !functions.iter().any(|function| {
+        function.has_flag("enzyme_allocator")
+            || function.name().starts_with(POSTPONED) && !function.users().is_empty()
+    }) && !followed.iter().any(is_called_from_outside)
 }
 
 /// For a call that we add to a derivative.
@@ -82,7 +92,8 @@ pub fn is_used(module: Module) -> bool {
 }
 
 pub fn call(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
-    let call = runtime::call(builder, name, result, &[&[pool(builder.module())], arguments].concat());
+    let call =
+        runtime::call(builder, name, result, &[&[pool(builder.module())], arguments].concat());
     call.called_value().add_flag("nounwind");
     call
 }
@@ -91,7 +102,12 @@ pub fn call(builder: &Builder, name: &str, result: Type, arguments: &[Value]) ->
 fn declare(module: Module) -> [Value; 3] {
     let allocator = Type::pointer().function(&[Type::integer(64)]);
     let deallocator = Type::void().function(&[Type::pointer()]);
-    [(ALLOCATE, allocator, IS_UNINITIALISED), (ALLOCATE_ZEROED, allocator, IS_ZEROED), (FREE, deallocator, FREES)].map(|(name, ty, kind)| {
+    [
+        (ALLOCATE, allocator, IS_UNINITIALISED),
+        (ALLOCATE_ZEROED, allocator, IS_ZEROED),
+        (FREE, deallocator, FREES),
+    ]
+    .map(|(name, ty, kind)| {
         let function = module.declare(name, ty);
         let add = |attribute| function.add_attribute(Place::Function, attribute);
         ["nounwind", "willreturn"].into_iter().for_each(|flag| function.add_flag(flag));
@@ -104,8 +120,10 @@ fn declare(module: Module) -> [Value; 3] {
         } else {
             add(Attribute::with_number("memory", crate::llvm::HIDDEN_MEMORY));
             add(Attribute::with_number("allocsize", SIZE_IS_FIRST));
-            let results = [Attribute::flag("noalias"), Attribute::flag("nonnull"), Attribute::with_number("align", GRAIN)];
-            results.into_iter().for_each(|attribute| function.add_attribute(Place::Result, attribute));
+            let results = [Attribute::flag("noalias"), Attribute::with_number("align", GRAIN)];
+            results
+                .into_iter()
+                .for_each(|attribute| function.add_attribute(Place::Result, attribute));
         }
         if name == ALLOCATE {
             add(Attribute::with_text("alloc-variant-zeroed", ALLOCATE_ZEROED));
@@ -116,10 +134,19 @@ fn declare(module: Module) -> [Value; 3] {
 
 /// After Enzyme has run for the last time.
 pub fn take_over(module: Module) {
-    module.global(GROW).filter(|function| function.users().is_empty()).into_iter().for_each(Value::erase);
-    let calls: Vec<_> = library_calls(module).filter(|call| !call.has_flag(FOREIGN) && !call.has_flag(EXEMPT)).collect();
+    module
+        .global(GROW)
+        .filter(|function| function.users().is_empty())
+        .into_iter()
+        .for_each(Value::erase);
+    let calls: Vec<_> = library_calls(module)
+        .filter(|call| !call.has_flag(FOREIGN) && !call.has_flag(EXEMPT))
+        .collect();
     // Enzyme would free such a block as it does its own.
-    let is_differentiated = |call: Value| call.has_flag(FOREIGN) && ["diffe", "augmented_"].iter().any(|part| call.function().name().contains(part));
+    let is_differentiated = |call: Value| {
+        call.has_flag(FOREIGN)
+            && ["diffe", "augmented_"].iter().any(|part| call.function().name().contains(part))
+    };
     if calls.is_empty() || library_calls(module).any(is_differentiated) {
         return;
     }
@@ -128,14 +155,22 @@ pub fn take_over(module: Module) {
         let (builder, first) = (Builder::before(call), call.operand(0));
         call.replace_and_erase(match call.called_value().name().as_str() {
             "malloc" => builder.call(allocate, &[first]),
-            "calloc" => builder.call(allocate_zeroed, &[builder.arithmetic(Opcode::LLVMMul, first, call.operand(1))]),
+            "calloc" => builder.call(
+                allocate_zeroed,
+                &[builder.arithmetic(Opcode::LLVMMul, first, call.operand(1))],
+            ),
             "realloc" => self::call(&builder, "double_in_pool", Type::pointer(), &call.arguments()),
             _ => builder.call(free, &[first]),
         });
     }
     for site in crate::slice::sites(module) {
         call(&Builder::at_start(site), "enter_pool", Type::void(), &[]);
-        for end in site.blocks().into_iter().map(|block| block.terminator()).filter(|end| end.is(Opcode::LLVMRet)) {
+        for end in site
+            .blocks()
+            .into_iter()
+            .map(|block| block.terminator())
+            .filter(|end| end.is(Opcode::LLVMRet))
+        {
             call(&Builder::before(end), "leave_pool", Type::void(), &[]);
         }
     }
@@ -154,13 +189,29 @@ pub fn supply_growth(module: Module) {
     use Opcode::*;
     let (pointer, size) = (Type::pointer(), Type::integer(64));
     let function = module.declare(GROW, pointer.function(&[pointer, size, size]));
-    let (builder, [tape, count, bytes]) = (begin_body(function), [0, 1, 2].map(|index| function.parameters()[index]));
+    let (builder, [tape, count, bytes]) =
+        (begin_body(function), [0, 1, 2].map(|index| function.parameters()[index]));
     function.add_flag("nounwind");
     let full = builder.arithmetic(LLVMSub, count, word(1));
-    let lesser_bits = builder.arithmetic(LLVMOr, builder.arithmetic(LLVMSub, full, word(1)), word(FIRST_CAPACITY - 1));
-    builder.give_if(builder.compare(Predicate::LLVMIntNE, builder.arithmetic(LLVMAnd, full, lesser_bits), word(0)), || tape);
+    let lesser_bits = builder.arithmetic(
+        LLVMOr,
+        builder.arithmetic(LLVMSub, full, word(1)),
+        word(FIRST_CAPACITY - 1),
+    );
+    builder.give_if(
+        builder.compare(
+            Predicate::LLVMIntNE,
+            builder.arithmetic(LLVMAnd, full, lesser_bits),
+            word(0),
+        ),
+        || tape,
+    );
     builder.give_if(builder.compare(Predicate::LLVMIntEQ, full, word(0)), || {
-        builder.call_named("malloc", pointer, &[builder.arithmetic(LLVMMul, bytes, word(FIRST_CAPACITY))])
+        builder.call_named(
+            "malloc",
+            pointer,
+            &[builder.arithmetic(LLVMMul, bytes, word(FIRST_CAPACITY))],
+        )
     });
     let doubled = builder.arithmetic(LLVMMul, bytes, builder.arithmetic(LLVMAdd, full, full));
     builder.ret(builder.call_named("realloc", pointer, &[tape, doubled]));
@@ -171,10 +222,14 @@ pub fn supply_growth(module: Module) {
 pub fn define(module: Module) -> bool {
     use Opcode::*;
     let (pointer, byte) = (Type::pointer(), Type::integer(8));
-    let header = |builder: &Builder, block| builder.element(byte, block, word(HEADER.wrapping_neg()));
-    let bodies = [ALLOCATE, ALLOCATE_ZEROED, FREE].map(|name| module.global(name).filter(|function| !function.callers().is_empty()));
+    let header =
+        |builder: &Builder, block| builder.element(byte, block, word(HEADER.wrapping_neg()));
+    let bodies = [ALLOCATE, ALLOCATE_ZEROED, FREE]
+        .map(|name| module.global(name).filter(|function| !function.callers().is_empty()));
     for function in bodies.into_iter().flatten() {
-        ["allockind", "allocsize", "memory", "alloc-family"].into_iter().for_each(|flag| function.remove_flag(flag));
+        ["allockind", "allocsize", "memory", "alloc-family"]
+            .into_iter()
+            .for_each(|flag| function.remove_flag(flag));
         function.callers().into_iter().for_each(|call| call.remove_flag("memory"));
         let (builder, argument) = (begin_body(function), function.parameters()[0]);
         let is_null = |value| builder.compare(Predicate::LLVMIntEQ, value, Value::zero(pointer));
@@ -195,25 +250,41 @@ pub fn define(module: Module) -> bool {
             }
             block
         };
-        builder.only_if(builder.compare(Predicate::LLVMIntULE, argument, word(LARGEST_SMALL)), || {
-            let class = builder.arithmetic(LLVMUDiv, builder.arithmetic(LLVMAdd, argument, word(HEADER + GRAIN - 1)), word(GRAIN));
-            let field = |index| builder.element(pointer, pool(module), index);
-            let list = field(builder.arithmetic(LLVMAdd, class, word(layout::LISTS)));
-            let reused = builder.load(pointer, list);
-            builder.give_if(builder.invert(is_null(reused)), || {
-                builder.store(builder.load(pointer, reused), list);
-                finished(reused)
-            });
-            let (top, end) = (field(word(layout::TOP)), field(word(layout::END)));
-            let block = builder.load(pointer, top);
-            let next = builder.element(byte, block, builder.arithmetic(LLVMMul, class, word(GRAIN)));
-            builder.give_if(builder.compare(Predicate::LLVMIntULE, next, builder.load(pointer, end)), || {
-                builder.store(next, top);
-                builder.store(list, header(&builder, block));
-                finished(block)
-            });
-        });
-        builder.ret(call(&builder, "allocate_in_pool", pointer, &[argument, word(is_zeroed.into())]));
+        builder.only_if(
+            builder.compare(Predicate::LLVMIntULE, argument, word(LARGEST_SMALL)),
+            || {
+                let class = builder.arithmetic(
+                    LLVMUDiv,
+                    builder.arithmetic(LLVMAdd, argument, word(HEADER + GRAIN - 1)),
+                    word(GRAIN),
+                );
+                let field = |index| builder.element(pointer, pool(module), index);
+                let list = field(builder.arithmetic(LLVMAdd, class, word(layout::LISTS)));
+                let reused = builder.load(pointer, list);
+                builder.give_if(builder.invert(is_null(reused)), || {
+                    builder.store(builder.load(pointer, reused), list);
+                    finished(reused)
+                });
+                let (top, end) = (field(word(layout::TOP)), field(word(layout::END)));
+                let block = builder.load(pointer, top);
+                let next =
+                    builder.element(byte, block, builder.arithmetic(LLVMMul, class, word(GRAIN)));
+                builder.give_if(
+                    builder.compare(Predicate::LLVMIntULE, next, builder.load(pointer, end)),
+                    || {
+                        builder.store(next, top);
+                        builder.store(list, header(&builder, block));
+                        finished(block)
+                    },
+                );
+            },
+        );
+        builder.ret(call(
+            &builder,
+            "allocate_in_pool",
+            pointer,
+            &[argument, word(is_zeroed.into())],
+        ));
     }
     bodies.iter().any(Option::is_some)
 }

@@ -31,12 +31,5 @@ pub fn stop_at(instruction: Value, message: &str) {
 
 /// Stops the program before `instruction` if `condition` holds.
 pub fn stop_if(condition: Value, instruction: Value, message: &str) {
-    let (block, function) = (instruction.block(), instruction.function());
-    let (rest, failure) = (instruction.split_block(), function.add_block());
-    let branch = block.terminator();
-    let builder = Builder::before(branch);
-    builder.branch_if(condition, failure, rest);
-    builder.move_to_end(failure);
-    stop(&builder, function.module(), message);
-    branch.erase();
+    stop(&Builder::instead_of(instruction, condition), instruction.function().module(), message);
 }

@@ -6,6 +6,8 @@ mod adjoints;
 mod interposition;
 mod pool;
 mod pool_layout;
+#[cfg(target_arch = "x86_64")]
+mod processor;
 mod shadows;
 mod system;
 

@@ -17,14 +17,20 @@ const WORTH_REWINDING: usize = 32 << 10;
 /// A growing tape moves to the C library at this size, since `realloc` moves pages without copying.
 const LARGEST_COPIED: usize = 32 << 10;
 
+const LARGEST_IN_CHUNK: usize = 256 << 20;
+
 const SMALL_LISTS: usize = ((LARGEST_SMALL + HEADER) / GRAIN) as usize + 1;
 /// Each doubling of the size has 2 to the power of this many lists.
 const STEP_BITS: u32 = 3;
-const LARGE_LISTS: usize = 48 << STEP_BITS;
+const LARGE_LISTS: usize = (LARGEST_IN_CHUNK.ilog2() as usize) << STEP_BITS;
 const CACHE_LINE: usize = 64;
 
 unsafe extern "C" {
-    fn __cxa_thread_atexit_impl(run: unsafe extern "C" fn(&mut Pool), pool: *mut Pool, home: *const c_void) -> c_int;
+    fn __cxa_thread_atexit_impl(
+        run: unsafe extern "C" fn(&mut Pool),
+        pool: *mut Pool,
+        home: *const c_void,
+    ) -> c_int;
 }
 
 /// Starts each mapping.
@@ -88,6 +94,9 @@ fn out_of_memory() -> ! {
 #[allow(unsafe_op_in_unsafe_fn)]
 impl Pool {
     unsafe fn allocate(&mut self, bytes: usize, is_zeroed: bool) -> Pointer {
+        if bytes > LARGEST_IN_CHUNK {
+            return self.allocate_huge(bytes, is_zeroed);
+        }
         let (list, size, alignment) = self.class_of(bytes);
         let mut block = Self::pop(list);
         let mut is_zero = false;
@@ -115,7 +124,7 @@ impl Pool {
         }
         let shift = ((bytes - 1) | 1).ilog2().saturating_sub(STEP_BITS);
         let steps = ((bytes - 1) >> shift) + 1;
-        let Some(list) = self.large.get_mut(((shift as usize) << STEP_BITS) + steps) else { out_of_memory() };
+        let list = self.large.as_mut_ptr().add(((shift as usize) << STEP_BITS) + steps);
         // Arrays that are a multiple of a page apart get in each other's way in the cache.
         (list, (steps << shift) + CACHE_LINE * if shift > 8 { 5 } else { 1 }, CACHE_LINE)
     }
@@ -135,38 +144,64 @@ impl Pool {
     }
 
     unsafe fn add_chunk(&mut self, least: usize) {
-        let last = self.chunk.as_ref().map_or(self.wanted_bytes, |chunk| chunk.bytes + chunk.bytes / 2);
-        let bytes = (last.max(FIRST_CHUNK_BYTES).max(least + HUGE_PAGE)).next_multiple_of(HUGE_PAGE);
+        let last =
+            self.chunk.as_ref().map_or(self.wanted_bytes, |chunk| chunk.bytes + chunk.bytes / 2);
+        let bytes =
+            (last.max(FIRST_CHUNK_BYTES).max(least + HUGE_PAGE)).next_multiple_of(HUGE_PAGE);
         let Some(start) = system::reserve(bytes) else { out_of_memory() };
         // A huge page takes one fault in place of 512, but would be much for a small tape.
         let small = if self.chunk.is_null() { FIRST_CHUNK_BYTES } else { 0 };
         system::madvise(start.add(small), bytes - small, MADV_HUGEPAGE);
         start.cast::<Chunk>().write(Chunk { previous: self.chunk, bytes });
-        (self.chunk, self.top, self.end, self.untouched) = (start.cast(), start.add(CACHE_LINE), start.add(bytes), start);
+        (self.chunk, self.top, self.end, self.untouched) =
+            (start.cast(), start.add(CACHE_LINE), start.add(bytes), start);
         if !core::mem::replace(&mut self.is_registered, true) {
             __cxa_thread_atexit_impl(Self::end_thread, self, Self::end_thread as *const c_void);
         }
     }
 
+    /// A block from the C library, or null. It has the contents of `block`, if that is not null.
+    unsafe fn resize(&mut self, block: Pointer, bytes: usize) -> Pointer {
+        let start = if block.is_null() { null_mut() } else { block.cast::<Grown>().sub(1) };
+        if start.as_ref().is_some_and(|start| start.capacity >= bytes) {
+            return block;
+        }
+        let start =
+            system::realloc(start.cast(), bytes.saturating_add(size_of::<Grown>())).cast::<Grown>();
+        if start.is_null() {
+            return null_mut();
+        }
+        start.write(Grown { capacity: bytes, list: &raw mut self.grown });
+        start.add(1).cast()
+    }
+
+    /// Enzyme may ask for a tape of a senseless size, for a loop that then does not run.
+    unsafe fn allocate_huge(&mut self, bytes: usize, is_zeroed: bool) -> Pointer {
+        let old = Self::pop(&raw mut self.grown);
+        let block = self.resize(old, bytes);
+        if !block.is_null() {
+            system::madvise(
+                block.map_addr(|start| start.next_multiple_of(HUGE_PAGE)),
+                bytes - 2 * HUGE_PAGE,
+                MADV_HUGEPAGE,
+            );
+            block.write_bytes(0, if is_zeroed { bytes } else { 0 });
+        } else if !old.is_null() {
+            Self::free(old);
+        }
+        block
+    }
+
     unsafe fn double(&mut self, old: Pointer, bytes: usize) -> Pointer {
         let is_grown = *old.cast::<*mut Pointer>().sub(1) == &raw mut self.grown;
-        let mut new = if is_grown {
-            old
-        } else if bytes < LARGEST_COPIED {
+        let new = if bytes < LARGEST_COPIED {
             self.allocate(2 * bytes, false)
         } else {
-            Self::pop(&raw mut self.grown)
+            let block = if is_grown { old } else { Self::pop(&raw mut self.grown) };
+            self.resize(block, 2 * bytes)
         };
-        if bytes >= LARGEST_COPIED {
-            let start = if new.is_null() { null_mut() } else { new.cast::<Grown>().sub(1) };
-            if start.as_ref().is_none_or(|start| start.capacity < 2 * bytes) {
-                let start = system::realloc(start.cast(), size_of::<Grown>() + 2 * bytes).cast::<Grown>();
-                if start.is_null() {
-                    out_of_memory();
-                }
-                start.write(Grown { capacity: 2 * bytes, list: &raw mut self.grown });
-                new = start.add(1).cast();
-            }
+        if new.is_null() {
+            out_of_memory();
         }
         if !is_grown {
             new.copy_from_nonoverlapping(old, bytes);
@@ -229,7 +264,7 @@ export! {
         // SAFETY: the chunk is null or mapped, and no request is left to use a block.
         unsafe {
             let is_little = pool.top.addr() - pool.chunk.addr() < WORTH_REWINDING && pool.chunk.as_ref().is_none_or(|chunk| chunk.previous.is_null());
-            if pool.open_requests == 0 && !is_little {
+            if pool.open_requests == 0 && !(is_little && pool.grown.is_null()) {
                 pool.rewind(KEPT_BYTES);
             }
         }

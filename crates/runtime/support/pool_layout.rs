@@ -1,7 +1,7 @@
 //! What generated code knows of the pool.
 
 /// The pool's size, and the places of its fields, in words.
-pub const WORDS: u64 = 512;
+pub const WORDS: u64 = 320;
 pub const TOP: u64 = 0;
 pub const END: u64 = 1;
 pub const LISTS: u64 = 2;

@@ -3,7 +3,9 @@
 //! Memory that came with no shadow gets one at a fixed distance, in a window of reserved
 //! addresses. That needs no size, and only pages that are touched cost anything.
 
-use crate::system::{MADV_DONTNEED, Pointer, free, madvise, malloc_usable_size, munmap, realloc, reserve};
+use crate::system::{
+    MADV_DONTNEED, Pointer, free, madvise, malloc_usable_size, munmap, realloc, reserve,
+};
 use crate::{export, stop};
 use core::ptr::null_mut;
 
@@ -78,7 +80,8 @@ impl State {
                 window.seen = [window.seen[0].min(primal), window.seen[1].max(primal)];
                 return window.shadow.add(offset);
             }
-            let Some((window, shadow)) = self.windows.get_mut(self.window_count).zip(reserve(WINDOW_BYTES))
+            let Some((window, shadow)) =
+                self.windows.get_mut(self.window_count).zip(reserve(WINDOW_BYTES))
             else {
                 stop(c"cannot reserve 128 GiB of addresses for derivatives; this needs no memory, but fails under Valgrind or `ulimit -v`".as_ptr())
             };

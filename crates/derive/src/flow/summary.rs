@@ -63,13 +63,16 @@ impl Flow {
         let mut instructions = self.instructions();
         instructions.retain(|instruction| !ignored.contains(instruction));
         let effects = self.own_effects(&instructions);
-        effects.calls_rule || effects.written.iter().any(|&object| self.owner(object) != Owner::Local)
+        effects.calls_rule
+            || effects.written.iter().any(|&object| self.owner(object) != Owner::Local)
     }
 
     /// The caller's memory that stays as it is for the whole request, but for the `ignored` stores.
     pub fn unchanging(&self, ignored: &[Value]) -> FxHashSet<ObjectId> {
         let (mut written, mut is_shared_written) = (FxHashSet::default(), false);
-        for instruction in self.instructions().into_iter().filter(|instruction| !ignored.contains(instruction)) {
+        for instruction in
+            self.instructions().into_iter().filter(|instruction| !ignored.contains(instruction))
+        {
             for address in written_addresses(instruction)
                 .into_iter()
                 .filter(|address| address.ty().scalar().is_pointer())
@@ -91,11 +94,22 @@ impl Flow {
         }
         // Any two of the caller's pointers may be to one place, unless one is `restrict` or `&mut`.
         let is_restricted = |origin: Value| {
-            origin.is_parameter() && origin.parent().callers().is_empty() && origin.parent().parameters().into_iter().position(|parameter| parameter == origin)
-                .is_some_and(|index| origin.parent().attribute(Place::Parameter(index), "noalias").is_some())
+            origin.is_parameter()
+                && origin.parent().callers().is_empty()
+                && origin
+                    .parent()
+                    .parameters()
+                    .into_iter()
+                    .position(|parameter| parameter == origin)
+                    .is_some_and(|index| {
+                        origin.parent().attribute(Place::Parameter(index), "noalias").is_some()
+                    })
         };
         let is_exclusive = |object| {
-            self.memory.shape(object).map_or_else(|| self.origin(object).is_some_and(is_restricted), |shape| !shape.has_cell())
+            self.memory.shape(object).map_or_else(
+                || self.origin(object).is_some_and(is_restricted),
+                |shape| !shape.has_cell(),
+            )
         };
         let is_private = |object| {
             matches!(self.owner(object), Owner::Local | Owner::ReadOnly) || is_exclusive(object)
@@ -113,14 +127,23 @@ impl Flow {
         let targets = self.targets(pointer);
         let is_local = |&object: &ObjectId| self.owner(object) == Owner::Local;
         let is_shared = !self.is_local(pointer);
-        let clashes = |object: &ObjectId| targets.contains(object) || is_shared && !is_local(object);
+        let clashes =
+            |object: &ObjectId| targets.contains(object) || is_shared && !is_local(object);
         let is_plain = |call: &Value| {
-            call.callee().is_some_and(Value::is_declaration) && (call.arguments().iter().all(|argument| !argument.ty().is_pointer()) && !may_write_anywhere(*call) || call.called_value().is_intrinsic())
+            call.callee().is_some_and(Value::is_declaration)
+                && (call.arguments().iter().all(|argument| !argument.ty().is_pointer())
+                    && !may_write_anywhere(*call)
+                    || call.called_value().is_intrinsic())
         };
         targets.is_empty()
             || instructions.iter().any(|&instruction| {
-                let written = written_addresses(instruction).into_iter().filter(|address| address.ty().scalar().is_pointer());
-                instruction.is_call() && !is_plain(&instruction) || written.flat_map(|address| self.targets(address)).any(|object| clashes(&object))
+                let written = written_addresses(instruction)
+                    .into_iter()
+                    .filter(|address| address.ty().scalar().is_pointer());
+                instruction.is_call() && !is_plain(&instruction)
+                    || written
+                        .flat_map(|address| self.targets(address))
+                        .any(|object| clashes(&object))
             })
     }
 

@@ -54,6 +54,18 @@ impl Builder {
         Self::before(next)
     }
 
+    /// In a new, unfinished block, which runs in place of `instruction` if `condition` holds.
+    pub fn instead_of(instruction: Value, condition: Value) -> Self {
+        let block = instruction.block();
+        let (rest, other) = (instruction.split_block(), block.function().add_block());
+        let branch = block.terminator();
+        let builder = Self::before(branch);
+        builder.branch_if(condition, other, rest);
+        builder.move_to_end(other);
+        branch.erase();
+        builder
+    }
+
     fn block(&self) -> Block {
         Block(call!(LLVMGetInsertBlock(self.0)))
     }

@@ -29,6 +29,15 @@ impl Value {
         }
     }
 
+    /// Takes a branch.
+    pub fn is_vectorised_loop(self) -> bool {
+        let Some(properties) = self.metadata("llvm.loop") else { return false };
+        let names = (1..)
+            .map_while(|index| properties.node_operand(index))
+            .filter_map(|property| property.node_operand(0));
+        names.map(Value::metadata_text).any(|name| name == "llvm.loop.isvectorized")
+    }
+
     pub fn remove_metadata(self, kind: &str) {
         if self.is_global() {
             call!(LLVMGlobalEraseMetadata(self.0, metadata_kind(kind)));

@@ -117,7 +117,11 @@ pub fn remove_handlers(function: Value) {
 /// Otherwise it goes on, after the run-time support has been told that the request is over.
 pub fn guard_sites(module: Module, handler: Option<&str>, is_rust: bool) {
     let states = super::shadow_rules::states(module);
-    let may_unwind = is_rust || module.functions().iter().any(|function| function.is_declaration() && ["_Z", "__cxa_"].iter().any(|prefix| function.name().starts_with(prefix)));
+    let may_unwind = is_rust
+        || module.functions().iter().any(|function| {
+            function.is_declaration()
+                && ["_Z", "__cxa_"].iter().any(|prefix| function.name().starts_with(prefix))
+        });
     let is_pooled = crate::pool::is_used(module);
     if handler.is_none() && (!may_unwind || states.is_empty() && !is_pooled) {
         return;

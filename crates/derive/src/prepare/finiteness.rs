@@ -4,8 +4,8 @@
 
 use super::outputs;
 use crate::flow::{Flow, returning_blocks};
-use crate::request::Request;
 use crate::llvm::{Block, Opcode, Value};
+use crate::request::Request;
 use rustc_hash::FxHashSet;
 
 /// Functions that pass an infinity on, and whose slope is finite where their value is.
@@ -16,7 +16,9 @@ fn is_among(call: Value, names: &[&str]) -> bool {
 }
 
 fn is_fused(call: Value) -> bool {
-    call.callee().is_some_and(|callee| ["llvm.fmuladd.", "llvm.fma."].iter().any(|prefix| callee.name().starts_with(prefix)))
+    call.callee().is_some_and(|callee| {
+        ["llvm.fmuladd.", "llvm.fma."].iter().any(|prefix| callee.name().starts_with(prefix))
+    })
 }
 
 fn passes_on(user: Value, number: Value) -> bool {
@@ -37,7 +39,9 @@ impl Finite {
         let root = outputs::sole_root(requests)?;
         let (stores, result) = (outputs::last_stores(root, flow), root.value_type().result());
         let results = match stores[..] {
-            [] if result.is_float() => root.instructions().into_iter().filter(|end| end.is(Opcode::LLVMRet)).collect(),
+            [] if result.is_float() => {
+                root.instructions().into_iter().filter(|end| end.is(Opcode::LLVMRet)).collect()
+            }
             [store] if result.is_void() => vec![store],
             _ => return None,
         };
@@ -53,8 +57,11 @@ impl Finite {
         loop {
             let before = finite.0.len();
             for &number in numbers.iter().rev() {
-                let start = if number.is_instruction() { number.block() } else { function.blocks()[0] };
-                if finite.0.contains(&number) && !finite.always_counts(number, start, results, &returning) {
+                let start =
+                    if number.is_instruction() { number.block() } else { function.blocks()[0] };
+                if finite.0.contains(&number)
+                    && !finite.always_counts(number, start, results, &returning)
+                {
                     finite.0.remove(&number);
                 }
             }
@@ -65,9 +72,19 @@ impl Finite {
     }
 
     /// Whether every way from a number to a return passes it on to one that must be finite.
-    fn always_counts(&self, number: Value, start: Block, results: &[Value], returning: &FxHashSet<Block>) -> bool {
+    fn always_counts(
+        &self,
+        number: Value,
+        start: Block,
+        results: &[Value],
+        returning: &FxHashSet<Block>,
+    ) -> bool {
         let (mut blocks, mut edges) = (FxHashSet::default(), FxHashSet::default());
-        for user in number.users().into_iter().filter(|user| self.0.contains(user) || results.contains(user)) {
+        for user in number
+            .users()
+            .into_iter()
+            .filter(|user| self.0.contains(user) || results.contains(user))
+        {
             if user.is(Opcode::LLVMPHI) {
                 let incoming = user.incoming().into_iter().filter(|&(value, _)| value == number);
                 edges.extend(incoming.map(|(_, from)| (from, user.block())));
@@ -90,7 +107,11 @@ impl Finite {
     }
 
     fn holds(&self, number: Value) -> bool {
-        let is_multiple = || number.is(Opcode::LLVMFMul) && number.operand(1).as_number().is_some_and(f64::is_finite) && self.0.contains(&number.operand(0));
+        let is_multiple = || {
+            number.is(Opcode::LLVMFMul)
+                && number.operand(1).as_number().is_some_and(f64::is_finite)
+                && self.0.contains(&number.operand(0))
+        };
         self.0.contains(&number) || number.as_number().is_some_and(f64::is_finite) || is_multiple()
     }
 

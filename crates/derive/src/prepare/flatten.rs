@@ -6,10 +6,10 @@ use crate::cfg::cycles;
 use crate::flow::{Flow, externals};
 use crate::llvm::{Module, Value};
 use crate::names::Mode;
-use crate::signature::Signature;
-use crate::types::copies;
 use crate::request::Request;
+use crate::signature::Signature;
 use crate::slice::{Slice, is_pinned};
+use crate::types::copies;
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -37,20 +37,24 @@ struct Inliner {
 }
 
 impl Inliner {
+    fn is_open(&self, function: Value) -> bool {
+        self.differentiated.contains(&function)
+            && !is_pinned(function)
+            && !externals::has_rule(function)
+            && !function.has_flag("noinline")
+    }
+
     fn visit(&mut self, function: Value) -> Option<usize> {
         if let Some(&known) = self.sizes.get(&function) {
             return known;
         }
         self.sizes.insert(function, None);
-        let is_open = |callee: &Value| {
-            self.differentiated.contains(callee)
-                && !is_pinned(*callee)
-                && !externals::has_rule(*callee)
-                && !callee.has_flag("noinline")
-        };
         let calls = function.calls().into_iter();
-        let calls: Vec<_> = calls.filter_map(|call| Some((call, call.callee().filter(is_open)?))).collect();
-        let is_direct = |&(call, callee): &(Value, Value)| call.called_type() == callee.value_type();
+        let calls: Vec<_> = calls
+            .filter_map(|call| Some((call, call.callee().filter(|&callee| self.is_open(callee))?)))
+            .collect();
+        let is_direct =
+            |&(call, callee): &(Value, Value)| call.called_type() == callee.value_type();
         let mut sized: Vec<_> = (calls.into_iter().filter(is_direct))
             .filter_map(|(call, callee)| Some((self.visit(callee)?, call)))
             .collect();
@@ -71,20 +75,28 @@ pub fn apply(slice: &Slice) -> Result<Option<String>> {
     let (module, machine) = (slice.module, slice.machine);
     let flow = Flow::of(module, &Request::all(module));
     let inert = flow.summarise_functions().inert;
-    let differentiated: Vec<_> = flow.functions().filter(|function| !inert.contains(function)).collect();
+    let differentiated: Vec<_> =
+        flow.functions().filter(|function| !inert.contains(function)).collect();
     let handler = failures::find_handler(&differentiated, &flow).map(super::dispatch::place);
     for &function in &differentiated {
         failures::remove_handlers(function);
         rustc::leak_before_panics(function);
         function.run_passes("simplifycfg")?;
     }
-    let mut inliner =
-        Inliner { differentiated: differentiated.iter().copied().collect(), sizes: FxHashMap::default() };
+    let mut inliner = Inliner {
+        differentiated: differentiated.iter().copied().collect(),
+        sizes: FxHashMap::default(),
+    };
     differentiated.iter().for_each(|&function| _ = inliner.visit(function));
     let names: Vec<_> = differentiated.iter().map(|function| function.name()).collect();
     let remaining = || names.iter().filter_map(|name| module.global(name));
 
-    machine.simplify(module, &format!("globaldce,{UNROLL},{UNROLL},function(gvn,instcombine<no-verify-fixpoint>,simplifycfg)"))?;
+    machine.simplify(
+        module,
+        &format!(
+            "globaldce,{UNROLL},{UNROLL},function(gvn,instcombine<no-verify-fixpoint>,simplifycfg)"
+        ),
+    )?;
     for function in remaining() {
         temporaries::drop_sizes(function);
         function.run_passes("adce")?;
@@ -101,7 +113,8 @@ pub fn apply(slice: &Slice) -> Result<Option<String>> {
         temporaries::hoist(function);
         let uses_result = |request: &Request| {
             let arguments = request.arguments(&Signature::of(function));
-            request.mode != Mode::Reverse || arguments.is_ok_and(|arguments| arguments.flags.contains(&"primal_return"))
+            request.mode != Mode::Reverse
+                || arguments.is_ok_and(|arguments| arguments.flags.contains(&"primal_return"))
         };
         let mut own = requests.iter().filter(|request| request.function() == Some(function));
         maths::reuse_values(function, !function.callers().is_empty() || own.any(uses_result));

@@ -57,11 +57,14 @@ fn is_rusts(call: Value) -> bool {
 
 /// Whether `malloc` or `calloc` could do what this call does.
 pub fn is_plain_allocation(call: Value) -> bool {
-    let Some(callee) = call.callee().filter(|callee| !callee.has_flag("enzyme_allocator")) else { return false };
+    let Some(callee) = call.callee().filter(|callee| !callee.has_flag("enzyme_allocator")) else {
+        return false;
+    };
     externals::memory_kind(&callee.name()) == Some(Kind::Allocates)
         && !callee.name().contains("align")
         && !callee.name().ends_with("realloc")
-        && !(is_rusts(call) && call.operand(1).as_integer().is_none_or(|bytes| bytes > MALLOC_ALIGNMENT))
+        && !(is_rusts(call)
+            && call.operand(1).as_integer().is_none_or(|bytes| bytes > MALLOC_ALIGNMENT))
 }
 
 pub fn is_zeroed(allocation: Value) -> bool {
@@ -131,8 +134,15 @@ impl Plan {
         // Enzyme leaks, or frees twice, a block without derivatives that passes between functions.
         let is_unfit = |call: &&Value| !flow.matters(**call) || !is_plain_allocation(**call);
         managed.extend(allocations.iter().filter(is_unfit).filter_map(|&call| flow.object(call)));
-        managed.extend(allocations.iter().filter(|call| is_native(call)).filter_map(|&call| flow.object(call)));
-        managed.extend(frees.iter().filter(|call| is_native(call)).flat_map(|call| flow.targets(call.operand(0))));
+        managed.extend(
+            allocations.iter().filter(|call| is_native(call)).filter_map(|&call| flow.object(call)),
+        );
+        managed.extend(
+            frees
+                .iter()
+                .filter(|call| is_native(call))
+                .flat_map(|call| flow.targets(call.operand(0))),
+        );
         // `realloc` copies the slack at a block's end too, so that has to be zero in the shadow.
         let is_transfer =
             |call: &Value| call.callee().is_some_and(|callee| callee.name() == TRANSFER);
@@ -191,7 +201,9 @@ impl Plan {
         let all = allocations.iter().chain(&frees).copied();
         Self {
             private: all
-                .filter(|call| (is_rusts(*call) || is_pooled) && !is_native(call) && is_private(call))
+                .filter(|call| {
+                    (is_rusts(*call) || is_pooled) && !is_native(call) && is_private(call)
+                })
                 .collect(),
             growing: growing.into_iter().filter_map(|object| flow.origin(object)).collect(),
             allocations: allocations.into_iter().filter_map(allocation).collect(),
@@ -223,7 +235,11 @@ impl Plan {
             let replacement = if call.ty().is_void() {
                 builder.call_named("free", Type::void(), &[call.operand(0)])
             } else if is_zeroed(call) {
-                let block = builder.call_named("calloc", call.ty(), &[allocated_bytes(&builder, call), Value::integer(64, 1)]);
+                let block = builder.call_named(
+                    "calloc",
+                    call.ty(),
+                    &[allocated_bytes(&builder, call), Value::integer(64, 1)],
+                );
                 block.add_attribute(Place::Result, Attribute::flag("noalias"));
                 block
             } else {

@@ -123,7 +123,8 @@ pub fn substitute(module: Module, rules_file: &Path) -> Result<Vec<String>> {
 
 fn call_scaffolding(builder: &Builder, prefix: &str, arguments: &[Value]) -> Value {
     let ty = arguments[0].ty();
-    let call = builder.call_named(&format!("{prefix}{}", suffix(ty).unwrap_or_default()), ty, arguments);
+    let call =
+        builder.call_named(&format!("{prefix}{}", suffix(ty).unwrap_or_default()), ty, arguments);
     super::maths::make_pure(call.called_value());
     explain(call.called_value());
     call
@@ -141,17 +142,17 @@ pub fn held(builder: &Builder, x: Value) -> Value {
 
 /// Tells Enzyme what the rules' own functions are.
 fn explain(function: Value) {
-        let name = function.name();
-        if let Some(suffix) = name.strip_prefix(CHAIN_PREFIX) {
-            // The derivative of a fused multiply-add is the one that `enzyme_chain` should have.
-            function.add_attribute(
-                Place::Function,
-                Attribute::with_text("enzyme_math", &format!("fma{suffix}")),
-            );
-        } else if name.starts_with(INACTIVE_PREFIX) || name.starts_with(HELD_PREFIX) {
-            function.add_flag("enzyme_inactive");
-            function.add_flag("nofree");
-        }
+    let name = function.name();
+    if let Some(suffix) = name.strip_prefix(CHAIN_PREFIX) {
+        // The derivative of a fused multiply-add is the one that `enzyme_chain` should have.
+        function.add_attribute(
+            Place::Function,
+            Attribute::with_text("enzyme_math", &format!("fma{suffix}")),
+        );
+    } else if name.starts_with(INACTIVE_PREFIX) || name.starts_with(HELD_PREFIX) {
+        function.add_flag("enzyme_inactive");
+        function.add_flag("nofree");
+    }
 }
 
 /// Replaces an instruction with a call of its rule, if their types fit.

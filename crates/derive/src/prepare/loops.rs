@@ -2,7 +2,9 @@
 
 use super::activity::mark_inactive;
 use crate::cfg::{cycles, is_irreducible};
-use crate::llvm::{Attribute, HIDDEN_MEMORY, Block, Builder, Module, Opcode, Place, Predicate, Type, Value};
+use crate::llvm::{
+    Attribute, Block, Builder, HIDDEN_MEMORY, Module, Opcode, Place, Predicate, Type, Value,
+};
 use anyhow::Result;
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -89,6 +91,20 @@ fn has_lower_bound(condition: Value, goes_on: bool, body: &FxHashSet<Block>) -> 
     let varies = |value: Value| value.is_instruction() && body.contains(&value.block());
     let [counter, bound] = [counter, 1 - counter].map(|side| condition.operand(side));
     varies(counter) && !varies(bound) && !bound.is_constant()
+}
+
+/// Enzyme promises LLVM that the address of a tape stays the same, even while the tape grows.
+pub fn allow_tapes_to_move(module: Module) {
+    const PROMISE: &str = "invariant.group";
+    let (stores, loads): (Vec<_>, Vec<_>) =
+        module.instructions().into_iter().partition(|step| step.is(Opcode::LLVMStore));
+    let stored_once: FxHashSet<_> =
+        stores.into_iter().filter_map(|store| store.metadata(PROMISE)).collect();
+    for load in loads.into_iter().filter(|load| load.ty().is_pointer()) {
+        if load.metadata(PROMISE).is_some_and(|group| !stored_once.contains(&group)) {
+            load.remove_metadata(PROMISE);
+        }
+    }
 }
 
 pub fn remove_scaffolding(module: Module) {

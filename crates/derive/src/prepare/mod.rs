@@ -106,7 +106,11 @@ pub fn before_enzyme(
 ) -> Result<Prepared, Refusal> {
     let is_parallel = strategy == Strategy::Parallel;
     let (module, mut prepared) = (slice.module, Prepared::default());
-    let tidy = if strategy == Strategy::Flat { format!("{TIDY},function(loop-simplify)") } else { TIDY.into() };
+    let tidy = if strategy == Strategy::Flat {
+        format!("{TIDY},function(loop-simplify)")
+    } else {
+        TIDY.into()
+    };
     let requests = || Request::all(module);
     requests().into_iter().for_each(|request| _ = request.call.without_landing_pad());
     if is_parallel {
@@ -141,7 +145,8 @@ pub fn before_enzyme(
         let inert = flow.summarise_functions().inert;
         flow.functions().partition(|function| inert.contains(function))
     };
-    prepared.handler = prepared.handler.or(failures::find_handler(&differentiated, &flow).map(dispatch::place));
+    prepared.handler =
+        prepared.handler.or(failures::find_handler(&differentiated, &flow).map(dispatch::place));
     prepared.note(
         "ran without differentiating",
         inert.iter().map(|function| crate::names::readable(&function.name())),
@@ -160,8 +165,10 @@ pub fn before_enzyme(
         flow
     };
     // A sanitizer has to see each block, and a parallel region's threads pass theirs to each other.
-    prepared.is_pooled = !is_parallel && slice.instrumentation.is_none() && pool::can_serve(module, &flow);
-    prepared.takes_snapshots = strategy == Strategy::Flat && requests().iter().all(|request| request.mode == Mode::Reverse);
+    prepared.is_pooled =
+        !is_parallel && slice.instrumentation.is_none() && pool::can_serve(module, &flow);
+    prepared.takes_snapshots = strategy == Strategy::Flat
+        && requests().iter().all(|request| request.mode == Mode::Reverse);
     prepared.is_finite_only = numerics::is_finite_only(&flow);
     prepared.needs_strong_zero = numerics::needs_strong_zero(&flow);
     if prepared.needs_strong_zero {
@@ -233,11 +240,15 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
     if !is_reverse {
         activity::insist_on_tangents(flow);
     }
-    let delayed = outputs::sole_root(requests).map_or(Vec::new(), |root| outputs::last_stores(root, flow));
+    let delayed =
+        outputs::sole_root(requests).map_or(Vec::new(), |root| outputs::last_stores(root, flow));
     outputs::delay(&delayed);
     unchanging::mark(flow, requests, &delayed);
-    let differentiated = flow.functions().filter(|function| prepared.takes_snapshots && !functions.inert.contains(function));
-    let snapshots: Vec<_> = differentiated.flat_map(|function| snapshots::plan(flow, function)).collect();
+    let differentiated = flow
+        .functions()
+        .filter(|function| prepared.takes_snapshots && !functions.inert.contains(function));
+    let snapshots: Vec<_> =
+        differentiated.flat_map(|function| snapshots::plan(flow, function)).collect();
     let copies = bytes::plan(flow, &functions);
     prepared.needs_memory_types = bytes::needs_memory_types(flow, &copies);
     let heap = heap::Plan::of(flow, &functions, is_reverse, prepared.is_pooled);
@@ -266,6 +277,7 @@ pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) ->
     outputs::store_at_end(module);
     library::remove_scaffolding(module);
     loops::remove_scaffolding(module);
+    loops::allow_tapes_to_move(module);
     addresses::reveal(module);
     dispatch::call_natively(module);
     disguise::take_off(module);

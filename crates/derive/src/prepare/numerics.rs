@@ -69,26 +69,32 @@ const FINITE_COLUMN: u32 = 0xFFFD;
 
 pub fn mark_steps(flow: &Flow, finite: Option<&Finite>) {
     for call in arithmetic(flow).filter(|call| call.is_call()) {
-        let is_product = TAME_INTRINSICS[..2].iter().chain([&super::library::CHAIN_PREFIX]).any(|prefix| call.called_value().name().starts_with(prefix));
+        let is_product = TAME_INTRINSICS[..2]
+            .iter()
+            .chain([&super::library::CHAIN_PREFIX])
+            .any(|prefix| call.called_value().name().starts_with(prefix));
         call.set_column(if is_product { PRODUCT_COLUMN } else { RULE_COLUMN });
     }
-    for step in arithmetic(flow).filter(|&step| finite.is_some_and(|finite| finite.has_finite_slopes(step))) {
+    for step in
+        arithmetic(flow).filter(|&step| finite.is_some_and(|finite| finite.has_finite_slopes(step)))
+    {
         step.set_column(FINITE_COLUMN);
     }
 }
 
-/// `factor == 0 ? 0 : factor * other`, or the same with a quotient.
+/// `factor == 0 ? ... : ...`, as Enzyme makes it.
 fn is_test_for_zero(choice: Value) -> bool {
-    let [test, zero, product] = [0, 1, 2].map(|index| choice.operand(index));
+    let test = choice.operand(0);
     test.is(Opcode::LLVMFCmp)
-        && zero.is_null()
-        && matches!(product.opcode(), Some(Opcode::LLVMFMul | Opcode::LLVMFDiv))
-        && test.operands() == [product.operand(0), zero]
+        && test.operand(1).is_null()
+        && test.fast_math().is_some_and(|flags| flags != 0)
 }
 
 pub fn strengthen_rules(module: Module) {
     for step in module.instructions() {
-        let Some(column @ (RULE_COLUMN | PRODUCT_COLUMN | FINITE_COLUMN)) = step.column() else { continue };
+        let Some(column @ (RULE_COLUMN | PRODUCT_COLUMN | FINITE_COLUMN)) = step.column() else {
+            continue;
+        };
         step.set_column(0);
         let factors = match step.opcode() {
             Some(Opcode::LLVMSelect) if column == FINITE_COLUMN && is_test_for_zero(step) => {

@@ -25,39 +25,88 @@ pub struct Snapshot {
 fn meets_product(number: Value, steps: usize, flow: &Flow) -> bool {
     number.users().into_iter().any(|user| match user.opcode() {
         Some(Opcode::LLVMFMul | Opcode::LLVMFDiv | Opcode::LLVMCall) => flow.is_active(user),
-        Some(Opcode::LLVMFAdd | Opcode::LLVMFSub | Opcode::LLVMFPExt) => steps > 0 && meets_product(user, steps - 1, flow),
+        Some(Opcode::LLVMFAdd | Opcode::LLVMFSub | Opcode::LLVMFPExt) => {
+            steps > 0 && meets_product(user, steps - 1, flow)
+        }
         _ => false,
     })
 }
 
 /// The array and the index, for a load of `array[index]`.
 fn subscript(load: Value) -> Option<(Value, Value)> {
-    let address = load.access().filter(|(_, ty)| load.is(Opcode::LLVMLoad) && load.is_plain_access() && matches!(ty.float_bits(), Some(32 | 64)))?.0;
+    let address = load
+        .access()
+        .filter(|(_, ty)| {
+            load.is(Opcode::LLVMLoad)
+                && load.is_plain_access()
+                && matches!(ty.float_bits(), Some(32 | 64))
+        })?
+        .0;
     let layout = load.function().module().layout();
     match address.is(Opcode::LLVMGetElementPtr).then(|| address.gep_offset(layout))? {
-        (0, steps) if matches!(steps[..], [(_, bytes)] if bytes == layout.size(load.ty())) => Some((address.operand(0), steps[0].0)),
+        (0, steps) if matches!(steps[..], [(_, bytes)] if bytes == layout.size(load.ty())) => {
+            Some((address.operand(0), steps[0].0))
+        }
         _ => None,
     }
 }
 
-fn plan_nest(nest: &Cycle, cycles: &[Cycle], flow: &Flow, taken: &mut FxHashSet<Value>) -> Option<Vec<Snapshot>> {
+fn plan_nest(
+    nest: &Cycle,
+    cycles: &[Cycle],
+    flow: &Flow,
+    taken: &mut FxHashSet<Value>,
+) -> Option<Vec<Snapshot>> {
     let (preheader, exits) = (nest.preheader()?, nest.own_exits()?);
     let returning = returning_blocks(preheader.function());
     let instructions: Vec<_> = nest.blocks().into_iter().flat_map(Block::instructions).collect();
     let mut snapshots = IndexMap::new();
     for &load in instructions.iter().filter(|load| !unchanging::is_marked(**load)) {
-        let Some((array, index)) = subscript(load).filter(|&(array, index)| !nest.defines(array) && nest.defines(index)) else { continue };
-        let Some(inner) = cycles.iter().find(|cycle| cycle.header == index.block() && cycle.header != nest.header && cycle.defines(load)) else { continue };
-        let Some(limit) = inner.limit_of(index).filter(|_| !taken.contains(&load) && meets_product(load, 2, flow)) else { continue };
-        let guards = || Some([nest.guards(inner.preheader()?, &returning)?, inner.guards(load.block(), &returning).filter(Vec::is_empty)?].concat());
+        let Some((array, index)) =
+            subscript(load).filter(|&(array, index)| !nest.defines(array) && nest.defines(index))
+        else {
+            continue;
+        };
+        let Some(inner) = cycles.iter().find(|cycle| {
+            cycle.header == index.block() && cycle.header != nest.header && cycle.defines(load)
+        }) else {
+            continue;
+        };
+        let Some(limit) = inner
+            .limit_of(index)
+            .filter(|_| !taken.contains(&load) && meets_product(load, 2, flow))
+        else {
+            continue;
+        };
+        let guards = || {
+            Some(
+                [
+                    nest.guards(inner.preheader()?, &returning)?,
+                    inner.guards(load.block(), &returning).filter(Vec::is_empty)?,
+                ]
+                .concat(),
+            )
+        };
         let extent = match nest.defines(limit) {
             false => guards().map(|guards| (limit, Some(guards))),
             // A triangle.
-            true => nest.limit_of(limit).filter(|_| heap::is_plain_allocation(array)).map(|limit| (limit, None)),
+            true => nest
+                .limit_of(limit)
+                .filter(|_| heap::is_plain_allocation(array))
+                .map(|limit| (limit, None)),
         };
         if let Some((count, guards)) = extent.filter(|_| !flow.may_change(array, &instructions)) {
             let exits = exits.iter().copied().filter(|exit| returning.contains(exit)).collect();
-            let snapshot = Snapshot { array, element: load.ty(), index, count, guards, loads: Vec::new(), preheader, exits };
+            let snapshot = Snapshot {
+                array,
+                element: load.ty(),
+                index,
+                count,
+                guards,
+                loads: Vec::new(),
+                preheader,
+                exits,
+            };
             // Guards are of one inner loop, so each has a snapshot of its own.
             snapshots.entry((array, index, load.ty())).or_insert(snapshot).loads.push(load);
             taken.insert(load);
@@ -81,7 +130,9 @@ impl Snapshot {
         let size = Value::integer(64, builder.module().layout().size(self.element));
         let bytes = builder.arithmetic(Opcode::LLVMMul, self.count, size);
         let bytes = match self.guards {
-            Some(guards) => guards.into_iter().fold(bytes, |bytes, guard| guard.apply(&builder, bytes)),
+            Some(guards) => {
+                guards.into_iter().fold(bytes, |bytes, guard| guard.apply(&builder, bytes))
+            }
             None => builder.least(bytes, heap::allocated_bytes(&builder, self.array)),
         };
         let copy = heap::allocate(&builder, bytes);
@@ -89,17 +140,22 @@ impl Snapshot {
         super::activity::mark_constant_block(copy);
         super::activity::mark_inactive(builder.copy_memory(copy, self.array, bytes));
         for exit in self.exits {
-            pool::claim(Builder::before(exit.terminator()).call_named("free", Type::void(), &[copy]));
+            pool::claim(Builder::before(exit.terminator()).call_named(
+                "free",
+                Type::void(),
+                &[copy],
+            ));
         }
         for load in self.loads {
-                // Only its derivative is used from here on.
-                unchanging::mark_load(load);
-                load.wrap_result(|builder| {
-                    let kept = builder.load(self.element, builder.element(self.element, copy, self.index));
-                    kept.set_alignment(load.alignment());
-                    unchanging::mark_load(kept);
-                    library::chain(builder, load, Value::number(self.element, 1.0), kept)
-                });
+            // Only its derivative is used from here on.
+            unchanging::mark_load(load);
+            load.wrap_result(|builder| {
+                let kept =
+                    builder.load(self.element, builder.element(self.element, copy, self.index));
+                kept.set_alignment(load.alignment());
+                unchanging::mark_load(kept);
+                library::chain(builder, load, Value::number(self.element, 1.0), kept)
+            });
         }
     }
 }

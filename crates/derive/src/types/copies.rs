@@ -289,10 +289,14 @@ const DIRECTION: &str = "enzyme.direction";
 /// A move between a new block and any other can go the simple way.
 pub fn go_upwards(function: Value, is_allocation: fn(Value) -> bool) {
     let layout = function.module().layout();
-    for test in function.instructions().into_iter().filter(|test| test.metadata(DIRECTION).is_some()) {
+    for test in
+        function.instructions().into_iter().filter(|test| test.metadata(DIRECTION).is_some())
+    {
         let [first, second] = [0, 1].map(|side| test.operand(side).base_and_offset(layout).0);
         let is_block = |base: Value| is_allocation(base) || base.is(Opcode::LLVMAlloca);
-        let is_apart = |new, other: Value| is_block(new) && (is_block(other) || other.is_parameter() || other.is_global());
+        let is_apart = |new, other: Value| {
+            is_block(new) && (is_block(other) || other.is_parameter() || other.is_global())
+        };
         if first != second && (is_apart(first, second) || is_apart(second, first)) {
             test.replace_and_erase(Value::integer(1, 0));
         }
