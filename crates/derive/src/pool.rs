@@ -235,7 +235,9 @@ pub fn define(module: Module) -> bool {
         let is_null = |value| builder.compare(Predicate::LLVMIntEQ, value, Value::zero(pointer));
         if function.name() == FREE {
             function.remove_attribute(Place::Parameter(0), "captures");
-            builder.only_if(builder.invert(is_null(argument)), || {
+            // Enzyme tells LLVM that a tape is never null, so a plain test would be dropped.
+            let address = builder.cast(LLVMPtrToInt, argument, Type::integer(64));
+            builder.only_if(builder.compare(Predicate::LLVMIntUGT, address, word(GRAIN)), || {
                 let list = builder.load(pointer, header(&builder, argument));
                 builder.store(builder.load(pointer, list), argument);
                 builder.store(argument, list);

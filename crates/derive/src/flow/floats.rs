@@ -1,6 +1,6 @@
 //! What the analysis knows about where floating-point numbers are, for bytes that have no type.
 
-use super::memory::{EVERYWHERE, Offset, span};
+use super::memory::{EVERYWHERE, Offset, Span, span};
 use super::{Flow, ObjectId, Owner};
 use crate::llvm::{Type, Value};
 use crate::types::{copies, tags};
@@ -17,6 +17,14 @@ impl Flow {
                 .map(|object| (object, address.base_and_offset(self.layout).1))
                 .collect(),
         }
+    }
+
+    /// The parts of objects that an access may cover.
+    pub fn spans(&self, address: Value, bytes: Option<u64>) -> Vec<(ObjectId, Span)> {
+        self.places(address)
+            .into_iter()
+            .map(|(object, offset)| (object, span(offset, bytes)))
+            .collect()
     }
 
     /// The floats that a load or store overlaps, each with whether it is at exactly that place.

@@ -12,7 +12,7 @@ mod shaped;
 mod summary;
 mod transfer;
 
-pub use memory::{ObjectId, Owner};
+pub use memory::{ObjectId, Owner, Span, overlap};
 pub use summary::Functions;
 
 use crate::llvm::{Block, Layout, Module, Opcode, Value};

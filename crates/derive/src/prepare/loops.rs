@@ -14,7 +14,7 @@ const KEEP_BLOCK: &str = "enzyme.keep_block";
 /// `(number) -> 0`, in a way that no analysis sees.
 const ZERO: &str = "enzyme.zero";
 
-const ON_TAPE: &str = "enzyme_mustcache";
+pub const ON_TAPE: &str = "enzyme_mustcache";
 /// Starts the name of `(integer) -> the same`, which Enzyme cannot repeat and so has to store.
 const STORED: &str = "enzyme.stored.";
 

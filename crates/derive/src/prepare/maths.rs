@@ -72,8 +72,10 @@ fn is_needed_forward(number: Value, headers: &FxHashSet<Block>, is_result_used: 
 /// `(x, tanh x) -> slope`
 fn slope_of_tanh(module: Module, like: Value) -> Value {
     let ty = like.ty();
-    let function =
-        module.declare(&format!("enzyme.slope_of_tanh.{}", ty.name()), ty.function(&[ty, ty]));
+    let function = module.declare(
+        &format!("enzyme.slope_of_tanh.{}", ty.float_bits().unwrap_or_default()),
+        ty.function(&[ty, ty]),
+    );
     if function.is_declaration() {
         use Opcode::*;
         function.set_linkage(Linkage::LLVMInternalLinkage);

@@ -18,6 +18,7 @@ mod maths;
 mod numerics;
 pub mod openmp;
 mod outputs;
+mod overwritten;
 mod plain;
 pub mod requests;
 mod rustc;
@@ -213,6 +214,7 @@ fn apply_to_rust(
             activity::insist_on_tangents(flow);
         }
         unchanging::mark(flow, requests, &[]);
+        overwritten::keep_loads(flow, &functions);
         prepared.obstacles = windows::apply(flow, &functions, slice, requests);
         slice.machine.simplify(slice.module, "function(early-cse,loop-mssa(licm))")?;
         prepared.notes.push("kept derivatives in windows".into());
@@ -244,6 +246,7 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
         outputs::sole_root(requests).map_or(Vec::new(), |root| outputs::last_stores(root, flow));
     outputs::delay(&delayed);
     unchanging::mark(flow, requests, &delayed);
+    overwritten::keep_loads(flow, &functions);
     let differentiated = flow
         .functions()
         .filter(|function| prepared.takes_snapshots && !functions.inert.contains(function));

@@ -28,6 +28,7 @@ pub fn mark(flow: &Flow, requests: &[Request], delayed: &[Value]) {
 
 pub fn mark_load(load: Value) {
     load.set_metadata(UNCHANGING, &[]);
+    load.remove_metadata(super::loops::ON_TAPE);
 }
 
 pub fn is_marked(load: Value) -> bool {
