@@ -1,5 +1,5 @@
-// `main N M D SECONDS` checks a derivative against differences. It then prints the microseconds
-// that the function and the derivative take, and the process's peak memory in KiB.
+// `main N M D SECONDS [CALLS]` checks a derivative against differences. It then prints the microseconds
+// that the function and the derivative take, and the process's peak memory in KiB, after CALLS more.
 #include "derivatives.h"
 #include <algorithm>
 #include <chrono>
@@ -71,15 +71,19 @@ static long peak_memory() {
   return kibibytes;
 }
 
-int main(int, char **arguments) {
+int main(int count, char **arguments) {
   int n = std::atoi(arguments[1]), m = std::atoi(arguments[2]), d = std::atoi(arguments[3]);
   double seconds = std::atof(arguments[4]);
   Numbers x = random_numbers(n), data = random_numbers(m);
+  // Rust takes no null pointer for an empty array.
+  data.reserve(1);
   if (!is_right(x, data, d))
     return std::fprintf(stderr, "wrong derivative\n"), 1;
   Numbers dx(n);
   volatile double kept;
   double plain = microseconds(seconds / 3, [&] { kept = primal(x.data(), n, data.data(), m, d); });
   double derived = microseconds(seconds, [&] { derivative(x.data(), dx.data(), n, data.data(), m, d); });
+  for (long calls = count > 5 ? std::atol(arguments[5]) : 0; calls > 0; calls--)
+    derivative(x.data(), dx.data(), n, data.data(), m, d);
   std::printf("%g %g %ld\n", plain, derived, peak_memory());
 }

@@ -3,7 +3,6 @@
 use crate::measure::{compare, shell};
 use crate::table::{self, faster, relative, row};
 use anyhow::Result;
-use enzyme_toolchain::{Llvm, Toolchain};
 use std::path::Path;
 
 const MAIN: &str = "#include <math.h>
@@ -31,14 +30,8 @@ const NOT_VECTORISED: &str = "-fno-vectorize -fno-slp-vectorize -fno-unroll-loop
 const COLD: &str = "rm -rf $ENZYME_CACHE_DIR";
 
 pub fn run(source: &Path) -> Result<()> {
-    let toolchain = Toolchain::installed(&Llvm::find(None)?)?;
-    for (name, path) in
-        [("source", source), ("engine.so", &toolchain.engine()), ("bin", &toolchain.llvm.tool(""))]
-    {
-        if !Path::new(name).exists() {
-            std::os::unix::fs::symlink(path, name)?;
-        }
-    }
+    crate::link_here("source", source)?;
+    crate::link_stock_enzyme()?;
     for (name, text) in [("main.c", MAIN), ("plain.c", NO_REQUEST), ("one.c", ONE_FILE)] {
         fs_err::write(name, text)?;
     }

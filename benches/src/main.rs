@@ -1,5 +1,7 @@
 //! Times the product against its peers, in one run. The commands must be on `PATH`.
 
+mod chart;
+mod gradients;
 mod gsl;
 mod measure;
 mod rust;
@@ -7,7 +9,24 @@ mod scaling;
 mod table;
 
 use anyhow::{Result, bail};
-use std::path::PathBuf;
+use enzyme_toolchain::{Llvm, Toolchain};
+use std::path::{Path, PathBuf};
+
+const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+fn link_here(name: &str, path: &Path) -> Result<()> {
+    if !Path::new(name).exists() {
+        std::os::unix::fs::symlink(path, name)?;
+    }
+    Ok(())
+}
+
+/// Our engine is also upstream's plugin for lld.
+fn link_stock_enzyme() -> Result<()> {
+    let toolchain = Toolchain::installed(&Llvm::find(None)?)?;
+    link_here("engine.so", &toolchain.engine())?;
+    link_here("bin", &toolchain.llvm.tool(""))
+}
 
 fn main() -> Result<()> {
     let mut words = std::env::args_os().skip(1);
@@ -19,8 +38,11 @@ fn main() -> Result<()> {
     }
     match (name.to_str(), &paths[..]) {
         (Some("gsl"), [source, _]) => gsl::run(source),
+        (Some("gradients"), [_]) => gradients::run(),
         (Some("rust"), [_]) => rust::run(),
         (Some("scaling"), [_]) => scaling::run(),
-        _ => bail!("usage: enzyme-benches (gsl GSL_SOURCE | rust | scaling) WORK_DIRECTORY"),
+        _ => bail!(
+            "usage: enzyme-benches (gsl GSL_SOURCE | gradients | rust | scaling) WORK_DIRECTORY"
+        ),
     }
 }

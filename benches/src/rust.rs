@@ -1,7 +1,7 @@
 //! Rebuilds of a Rust workspace against plain cargo's, and Rust's gradients against C's.
 
 use crate::measure::{compare, shell};
-use crate::table;
+use crate::{REPOSITORY, table};
 use anyhow::Result;
 use std::process::Command;
 
@@ -14,11 +14,14 @@ const EDITS: [(&str, &str); 4] = [
 ];
 const PLAIN: &str = "env RUSTFLAGS=--cfg=without_derivatives";
 
-pub fn run() -> Result<()> {
-    let repository = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+pub fn copy_workspace() -> Result<()> {
     shell(&format!(
-        "cp -r '{repository}'/benches/rust/{{Cargo.*,app,kernels,model}} .; sed -i 's|../../../crates|{repository}/crates|' */Cargo.toml"
-    ))?;
+        "cp -r '{REPOSITORY}'/benches/rust/{{Cargo.*,app,kernels,model,ports}} .; sed -i 's|../../../crates|{REPOSITORY}/crates|' */Cargo.toml"
+    ))
+}
+
+pub fn run() -> Result<()> {
+    copy_workspace()?;
     table::header();
     for (profile, setting, peer) in [
         ("dev", "", "plain cargo"),

@@ -81,7 +81,7 @@ const EXPRESSIONS: [&str; 6] = [
     "1 / (1 + exp(-R[i]))",
     "sin(R[i]) * x[i]",
     "log(2 + cos(R[i] * s))",
-    "R[n - 1 - i] / sqrt(1 + R[i] * R[i])",
+    "R[n - 1 - i] / sqrt(2 + sin(R[i]))",
 ];
 
 fn fill(template: &str, writable: &[String], depth: usize, random: &mut Rng) -> String {
