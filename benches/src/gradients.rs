@@ -8,19 +8,19 @@ use std::process::Command;
 /// The harness's `N M D`.
 type Size = [usize; 3];
 
-/// Each has a name, a title, a small and a large size, and perhaps a port to Rust.
-const KERNELS: [(&str, &str, [Size; 2], bool); 11] = [
-    ("mixture", "Gaussian mixture", [[225, 800, 8], [2310, 20_000, 20]], false),
-    ("bundle", "Bundle adjustment", [[162, 200, 0], [30_072, 200_000, 0]], false),
-    ("lstm", "LSTM", [[224, 448, 0], [1024, 64_000, 0]], false),
-    ("ode", "RK4 ODE", [[10, 50, 0], [1000, 1000, 0]], false),
-    ("determinant", "Determinant by minors", [[25, 0, 0], [81, 0, 0]], false),
-    ("log_sum_exp", "Log-sum-exp", [[2500, 0, 0], [1_000_000, 0, 0]], true),
-    ("polynomial", "Polynomial fit", [[16, 100, 0], [128, 16_000, 0]], true),
-    ("k_means", "k-means Hessian", [[50, 1000, 10], [2000, 80_000, 40]], false),
-    ("stencil", "PDE stencil", [[256, 10, 0], [16_384, 100, 0]], false),
-    ("network", "Neural network", [[512, 384, 24], [8192, 60_000, 120]], true),
-    ("fixed_point", "Newton's method", [[10, 100, 0], [1000, 100_000, 0]], true),
+/// Each has a name, a title, a small and a large size, and its ports to other languages.
+const KERNELS: [(&str, &str, [Size; 2], &[&str]); 11] = [
+    ("mixture", "Gaussian mixture", [[225, 800, 8], [2310, 20_000, 20]], &[]),
+    ("bundle", "Bundle adjustment", [[162, 200, 0], [30_072, 200_000, 0]], &[]),
+    ("lstm", "LSTM", [[224, 448, 0], [1024, 64_000, 0]], &[]),
+    ("ode", "RK4 ODE", [[10, 50, 0], [1000, 1000, 0]], &[]),
+    ("determinant", "Determinant by minors", [[25, 0, 0], [81, 0, 0]], &[]),
+    ("log_sum_exp", "Log-sum-exp", [[2500, 0, 0], [1_000_000, 0, 0]], &["rust"]),
+    ("polynomial", "Polynomial fit", [[16, 100, 0], [128, 16_000, 0]], &["rust"]),
+    ("k_means", "k-means Hessian", [[50, 1000, 10], [2000, 80_000, 40]], &[]),
+    ("stencil", "PDE stencil", [[256, 10, 0], [16_384, 100, 0]], &["fortran"]),
+    ("network", "Neural network", [[512, 384, 24], [8192, 60_000, 120]], &["rust", "fortran"]),
+    ("fixed_point", "Newton's method", [[10, 100, 0], [1000, 100_000, 0]], &["rust"]),
 ];
 const ROUNDS: usize = 3;
 
@@ -75,30 +75,36 @@ fn microseconds(time: f64) -> String {
 pub fn run() -> Result<()> {
     crate::link_stock_enzyme()?;
     crate::rust::copy_workspace()?;
-    let sides =
-        |has_port| &["ours", "stock", "scalar", "adolc", "rust"][..4 + usize::from(has_port)];
-    let programs = KERNELS.map(|(name, _, _, has_port)| {
-        sides(has_port).iter().map(|side| format!("{side}.{name} ")).collect::<String>()
+    let sides = |ports| [&["ours", "stock", "scalar", "adolc"], ports].concat();
+    let programs = KERNELS.map(|(name, _, _, ports)| {
+        sides(ports).iter().map(|side| format!("{side}.{name} ")).collect::<String>()
     });
     shell(&format!(
-        "rm -f *.o ours.* rust.*; cargo enzyme build -q --locked --release -p ports; make -j2 -f '{REPOSITORY}/benches/kernels/Makefile' same {}",
+        "rm -f *.o ours.* rust.* fortran.*; cargo enzyme build -q --locked --release -p ports; make -j2 -f '{REPOSITORY}/benches/kernels/Makefile' same {}",
         programs.concat()
     ))?;
 
     println!(
-        "| Kernel | Function | Our gradient | Stock | Times faster | Than ADOL-C | Memory against stock | In Rust |\n|---|---|---|---|---|---|---|---|"
+        "| Kernel | Function | Our gradient | Stock | Times faster | Than ADOL-C | Memory against stock | In Rust | In Fortran |\n|---|---|---|---|---|---|---|---|---|"
     );
     let (mut bars, mut against_adolc) = (Vec::new(), Vec::new());
-    for (kernel, title, sizes, has_port) in KERNELS {
+    for (kernel, title, sizes, ports) in KERNELS {
         for (size, word) in sizes.into_iter().zip(["small", "large"]) {
-            let runs = compare(sides(has_port), kernel, size)?;
+            let runs = compare(&sides(ports), kernel, size)?;
             let (ours, stock) =
                 (runs[0], if runs[1].gradient < runs[2].gradient { runs[1] } else { runs[2] });
             let [faster, than_adolc] = [stock, runs[3]].map(|peer| peer.gradient / ours.gradient);
             let times = [ours.primal, ours.gradient, stock.gradient].map(microseconds).join(" | ");
-            let in_rust = runs.get(4).map(|run| microseconds(run.gradient)).unwrap_or_default();
+            let time_of = |side| {
+                sides(ports)
+                    .iter()
+                    .position(|&other| other == side)
+                    .map(|index| microseconds(runs[index].gradient))
+            };
+            let ported =
+                ["rust", "fortran"].map(|side| time_of(side).unwrap_or_default()).join(" | ");
             println!(
-                "| {title}, {word} | {times} | {faster:.2} | {than_adolc:.0} | {:.2} | {in_rust} |",
+                "| {title}, {word} | {times} | {faster:.2} | {than_adolc:.0} | {:.2} | {ported} |",
                 ours.memory / stock.memory
             );
             bars.push((format!("{title}, {word}"), faster));
@@ -107,7 +113,7 @@ pub fn run() -> Result<()> {
     }
     let mean = geometric_mean(bars.iter().map(|bar| bar.1));
     println!(
-        "| Geometric mean | | | | {mean:.2} | {:.0} | | |",
+        "| Geometric mean | | | | {mean:.2} | {:.0} | | | |",
         geometric_mean(against_adolc.into_iter())
     );
     bars.push(("Geometric mean".into(), mean));

@@ -58,6 +58,7 @@ impl Project {
         let project = Self(tempfile::tempdir().unwrap());
         fs::create_dir(project.path("tmp")).unwrap();
         project.write("check.h", include_str!("../check.h"));
+        project.write("checks.f90", include_str!("../checks.f90"));
         for file in format!("\n{files}").split("\n--- ").skip(1) {
             let (name, contents) = file.split_once('\n').unwrap();
             project.write(name, &format!("{contents}\n"));

@@ -18,14 +18,24 @@ const DEFAULT_BUILDS: [&str; 3] = ["-O0 -g", "-O0", "-O2"];
 fn check(case: &str, build: &str) {
     let project = Project::new(case);
     let flags = format!("{build} {}", directives(case, "flags").join(" "));
-    let sources: Vec<_> = case
+    let mut sources: Vec<_> = case
         .lines()
         .filter_map(|line| line.strip_prefix("--- "))
         .filter(|name| !name.ends_with(".h"))
         .collect();
     let driver = |files: &[&str]| {
-        if files.iter().any(|file| file.ends_with(".cpp")) { "enzyme-c++" } else { "enzyme-cc" }
+        let has = |suffix| files.iter().any(|file| file.ends_with(suffix));
+        if has("90") {
+            "enzyme-fc"
+        } else if has(".cpp") {
+            "enzyme-c++"
+        } else {
+            "enzyme-cc"
+        }
     };
+    if driver(&sources) == "enzyme-fc" {
+        sources.insert(0, "checks.f90");
+    }
     for source in &sources {
         // A file named plain*.c stands for a library that was built without our wrappers.
         let compiler = if source.starts_with("plain") {

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 /// Options whose value is the next argument, which must not be taken for an input.
 const TAKE_A_VALUE: &str = "--analyzer-output --config --define-macro --include --include-directory \
     --language --library-directory --output --param --prefix --serialize-diagnostics --std --sysroot \
-    --undefine-macro -A -B -D -F -G -I -L -MF -MJ -MQ -MT -T -U -Xanalyzer -Xarch_device -Xarch_host \
+    --undefine-macro -A -B -D -F -G -I -J -L -MF -MJ -MQ -MT -T -U -Xanalyzer -Xarch_device -Xarch_host \
     -Xassembler -Xclang -Xclangas -Xcuda-fatbinary -Xcuda-ptxas -Xflang -Xlinker -Xoffload-linker \
     -Xopenmp-target -Xpreprocessor -arch -b -cxx-isystem -dependency-dot -dependency-file -dumpdir -e \
     -fdebug-compilation-dir -fmodules-user-build-path -ftrapv-handler -gen-cdb-fragment-path -idirafter \
     -iframework -imacros -imultilib -include -include-pch -iprefix -iquote -isysroot -isystem -isystem-after \
-    -ivfsoverlay -iwithprefix -iwithprefixbefore -iwithsysroot -l -meabi -mllvm -mthread-model -o \
+    -ivfsoverlay -iwithprefix -iwithprefixbefore -iwithsysroot -l -meabi -mllvm -mmlir -module-dir -fintrinsic-modules-path -mthread-model -o \
     -resource-dir -rpath -serialize-diagnostics -stdlib++-isystem -target -u -vfsoverlay -working-directory -x -z";
 
 /// Options after which no object file and no program is made.
@@ -23,7 +23,8 @@ const STOP_EARLY: &str = "-E -M -MM -S -fsyntax-only -emit-llvm -emit-ast --prec
 const QUESTIONS: &str =
     "-### --version --help -help --help-hidden -dumpversion -dumpmachine -ccc-print-phases";
 
-const SOURCE_SUFFIXES: &str = "c i C cc CC cp cpp CPP cxx CXX c++ C++ ii cppm ccm cxxm c++m pcm m mm M mi mii cu hip cl clcpp ll bc";
+const SOURCE_SUFFIXES: &str = "c i C cc CC cp cpp CPP cxx CXX c++ C++ ii cppm ccm cxxm c++m pcm m mm M mi mii cu hip cl clcpp ll bc \
+    f F for FOR ftn fpp FPP f77 F77 f90 F90 f95 F95 f03 F03 f08 F08 f18 F18";
 
 /// Options that change where clang looks for its linker.
 const TOOLCHAIN_OPTIONS: [&str; 8] = [

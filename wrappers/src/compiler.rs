@@ -2,7 +2,7 @@
 
 use crate::before_setup::Watch;
 use crate::command_line::{Action, CommandLine};
-use crate::{joined, linker, siblings};
+use crate::{flang, joined, linker, siblings};
 use anyhow::{Context, Result};
 use enzyme_link::options::{self, Options};
 use enzyme_link::{claim_bitcode, response};
@@ -48,7 +48,11 @@ fn drive(
 
     let mut added = Vec::new();
     let mut watch = None;
-    if line.action != Action::Other && !line.sources.is_empty() {
+    let is_flang = clang.get_program() == llvm.compiler(Language::Fortran);
+    let has_sources = line.action != Action::Other && !line.sources.is_empty();
+    if has_sources && is_flang {
+        added = flang::arguments(&mut clang, llvm, &line, &expanded)?;
+    } else if has_sources {
         match Toolchain::installed(llvm) {
             Ok(toolchain) => {
                 added.extend(front_end_arguments(&toolchain));
@@ -69,7 +73,10 @@ fn drive(
         && let Some(linker) =
             options.linker.clone().or_else(|| linker::chosen_by(&line, &llvm.compiler(Language::C)))
     {
-        added.push(joined("--ld-path=", siblings::path(enzyme_link::COMMAND)?));
+        added.push(joined(
+            if is_flang { "-fuse-ld=" } else { "--ld-path=" },
+            siblings::path(enzyme_link::COMMAND)?,
+        ));
         options.set(joined("--enzyme-linker=", linker))?;
         options.set(joined("--enzyme-llvm=", llvm.root()))?;
         if !line.sources.is_empty() {
@@ -83,13 +90,12 @@ fn drive(
         if end.is_some() {
             arguments = expanded;
         }
-        let quiet = [
-            vec!["--start-no-unused-arguments".into()],
-            added,
-            vec!["--end-no-unused-arguments".into()],
-        ];
+        if !is_flang {
+            added.insert(0, "--start-no-unused-arguments".into());
+            added.push("--end-no-unused-arguments".into());
+        }
         let position = end.unwrap_or(arguments.len());
-        arguments.splice(position..position, quiet.concat());
+        arguments.splice(position..position, added);
     }
     let long_line =
         response::is_too_long(&arguments).then(tempfile::NamedTempFile::new).transpose()?;

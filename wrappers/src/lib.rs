@@ -6,6 +6,7 @@
 mod before_setup;
 mod command_line;
 mod compiler;
+mod flang;
 mod linker;
 pub mod rust;
 pub mod siblings;
@@ -16,7 +17,7 @@ pub use enzyme_toolchain::Language;
 use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
 
-/// The `main` of `enzyme-cc` and `enzyme-c++`.
+/// The `main` of `enzyme-cc`, `enzyme-c++` and `enzyme-fc`.
 pub fn compiler_main(language: Language) -> ExitCode {
     siblings::complete_installation();
     let arguments = std::env::args_os().skip(1).collect();

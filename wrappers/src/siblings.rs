@@ -11,6 +11,7 @@ pub fn compiler_name(language: Language) -> &'static str {
     match language {
         Language::C => "enzyme-cc",
         Language::Cxx => "enzyme-c++",
+        Language::Fortran => "enzyme-fc",
     }
 }
 

@@ -7,7 +7,7 @@ type Result<T> = std::result::Result<T, String>;
 
 const BUILD_PACKAGES: &str =
     "clang-22 lld-22 llvm-22-dev libclang-22-dev cmake ninja-build make libzstd-dev zlib1g-dev";
-const TEST_PACKAGES: &str = "libclang-rt-22-dev libomp-22-dev libpolly-22-dev clangd-22 clang-19 \
+const TEST_PACKAGES: &str = "libclang-rt-22-dev libomp-22-dev libpolly-22-dev clangd-22 clang-19 flang-22 \
     libeigen3-dev libblas-dev mold g++ meson autoconf automake libtool pkgconf ccache sccache distcc \
     python3-dev python3-venv";
 /// From conda-forge, each in its own directory under `target/tools`. That LLVM has no Polly.

@@ -9,6 +9,7 @@ mod chain;
 mod engine;
 mod finish;
 mod flow;
+mod fortran;
 mod llvm;
 pub mod names;
 mod pool;

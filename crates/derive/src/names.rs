@@ -133,7 +133,9 @@ pub fn unqualified(symbol: &str) -> &str {
 /// A symbol as the user wrote it.
 pub fn readable(symbol: &str) -> String {
     let symbol = unqualified(symbol);
-    if let Some(path) = crate::rust::names::path(symbol) {
+    if let Some(path) =
+        crate::rust::names::path(symbol).or_else(|| crate::fortran::names::readable(symbol))
+    {
         return path;
     }
     let demangled = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
@@ -144,6 +146,8 @@ pub fn readable(symbol: &str) -> String {
 pub fn how_to_compile(symbol: &str) -> &'static str {
     if is_rust(symbol) || request_mode(symbol) == Some(Mode::Rust) {
         "build that crate with `cargo enzyme`, and link it statically"
+    } else if symbol.starts_with("_Q") || symbol.ends_with('_') {
+        "compile that file with enzyme-fc"
     } else {
         "compile that file with enzyme-cc or enzyme-c++"
     }

@@ -121,10 +121,9 @@ pub fn shared_symbols(unit: Unit) -> Result<Vec<String>> {
     let module = unit.open()?;
     let is_shared = |variable: &Value| {
         let name = variable.name();
-        !crate::slice::is_literal(*variable)
-            && !(variable.is_local() && variable.is_read_only())
-            && !name.starts_with("llvm.")
-            && !name.contains("enzyme")
+        let is_copied =
+            crate::slice::is_literal(*variable) || variable.is_local() && variable.is_read_only();
+        !is_copied && !name.starts_with("llvm.") && !name.contains("enzyme")
     };
     let mut symbols: Vec<_> = module
         .variables()

@@ -3,6 +3,7 @@
 #![no_std]
 
 mod adjoints;
+mod fortran;
 mod interposition;
 mod pool;
 mod pool_layout;

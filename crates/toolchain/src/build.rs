@@ -73,7 +73,7 @@ fn run_with_progress(mut command: Command, bar: &ProgressBar) -> Result<()> {
     Ok(())
 }
 
-fn plugin_compiler(llvm: &Llvm, output: &Path) -> Result<Command> {
+pub fn plugin_compiler(llvm: &Llvm, output: &Path) -> Result<Command> {
     let mut compiler = Command::new(llvm.compiler(Language::Cxx));
     compiler.args(llvm.cxxflags()?).args(["-O1", "-fPIC", "-shared", "-fno-rtti", "-w"]);
     compiler.args(["-fvisibility-inlines-hidden", "-Wl,-Bsymbolic-functions", "-o"]).arg(output);
@@ -110,18 +110,15 @@ pub fn glue_and_rules(scratch: &Path, target: &Toolchain) -> Result<()> {
     fs_err::write(&rules, RULES_SOURCE)?;
     fs_err::create_dir(target.ours())?;
     check(plugin_compiler(&target.llvm, &target.glue())?.arg(glue))?;
-    let mut clang = Command::new(target.llvm.compiler(Language::C));
-    clang.args([
-        "-O1",
-        "-fno-builtin",
-        "-fno-unroll-loops",
-        "-fPIC",
-        "-fno-ident",
-        "-w",
-        "-emit-llvm",
-        "-c",
-    ]);
-    check(clang.arg(rules).arg("-o").arg(target.rules()))
+    check(rules_compiler(&target.llvm, &target.rules()).arg(rules))
+}
+
+pub fn rules_compiler(llvm: &Llvm, output: &Path) -> Command {
+    let mut clang = Command::new(llvm.compiler(Language::C));
+    clang
+        .args("-O1 -fno-builtin -fno-unroll-loops -fPIC -fno-ident -w -emit-llvm -c -o".split(' '))
+        .arg(output);
+    clang
 }
 
 fn copy_tree(from: &Path, to: &Path) -> Result<()> {

@@ -18,7 +18,7 @@ pub struct Toolchain {
     pub(crate) directory: PathBuf,
 }
 
-fn short_digest(parts: &[&[u8]]) -> String {
+pub(crate) fn short_digest(parts: &[&[u8]]) -> String {
     blake3::hash(&parts.concat()).to_hex()[..12].to_owned()
 }
 

@@ -2,6 +2,7 @@
 
 mod build;
 mod directories;
+mod fortran;
 mod install;
 mod installed;
 pub mod libraries;
@@ -10,6 +11,7 @@ mod requirements;
 mod source;
 
 pub use directories::{cache_directory, ensure_private, home};
+pub use fortran::FortranSupport;
 pub use install::install;
 pub use installed::{SETUP_COMMAND, Toolchain};
 pub use llvm::{Language, Llvm, MAJOR as LLVM_MAJOR};

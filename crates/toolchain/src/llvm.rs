@@ -14,6 +14,7 @@ pub const MAJOR: u32 = 22;
 pub enum Language {
     C,
     Cxx,
+    Fortran,
 }
 
 /// An installation prefix, holding `bin/clang` and `lib/libLLVM.so` of one version.
@@ -77,6 +78,7 @@ impl Llvm {
         self.tool(match language {
             Language::C => "clang",
             Language::Cxx => "clang++",
+            Language::Fortran => "flang",
         })
     }
 

@@ -1,4 +1,4 @@
-//! Each builds examples/spring as the first line of its build file says.
+//! Each builds an example as the first line of its build file says.
 
 use enzyme_tests::Project;
 
@@ -45,4 +45,19 @@ fn pip_and_scipy() {
         "/usr/bin/python3 -m venv ../venv; . ../venv/bin/activate
         CC=enzyme-cc pip install --quiet .; python settle.py",
     );
+}
+
+#[test]
+fn fortran_with_make_and_cmake() {
+    for script in [
+        "make FC=enzyme-fc; ./main",
+        "FC=enzyme-fc cmake -B build; cmake --build build; build/main",
+        "PATH=$TOOLS/cmake/bin:$PATH; FC=enzyme-fc cmake -GNinja -B build -DCMAKE_BUILD_TYPE=Release; ninja -C build; build/main",
+        "FC=enzyme-fc cmake -B build -DBUILD_SHARED_LIBS=ON -DCMAKE_SHARED_LINKER_FLAGS=--enzyme-export-bitcode; cmake --build build; build/main",
+        "enzyme-fc -O2 -flto -fuse-ld=lld rod.f90 main.f90; ./a.out",
+    ] {
+        let output = Project::new("")
+            .run(&format!("cp \"$REPOSITORY\"/examples/heat/{{*.f90,*.txt,Makefile}} .; {script}"));
+        assert!(output.stdout.ends_with("conductivity 0.2000\n"), "{}", output.stdout);
+    }
 }

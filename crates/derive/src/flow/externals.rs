@@ -95,6 +95,7 @@ pub fn kind(function: Value) -> Kind {
         None if is_sink
             || name.starts_with(DISGUISED)
             || name.starts_with(POSTPONED)
+            || crate::fortran::names::is_sink(&name)
             || rust::names::is_output(&name)
             || is_standard_sink(&name) =>
         {

@@ -72,6 +72,11 @@ impl Module {
         Ok(())
     }
 
+    pub fn source_file(self) -> String {
+        let mut length = 0;
+        super::text(call!(LLVMGetSourceFileName(self.0, &raw mut length)), length)
+    }
+
     pub fn triple(self) -> String {
         c_text(call!(LLVMGetTarget(self.0)))
     }

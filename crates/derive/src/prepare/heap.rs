@@ -60,11 +60,12 @@ pub fn is_plain_allocation(call: Value) -> bool {
     let Some(callee) = call.callee().filter(|callee| !callee.has_flag("enzyme_allocator")) else {
         return false;
     };
+    let is_aligned = callee.name().contains("align")
+        || is_rusts(call)
+            && call.operand(1).as_integer().is_none_or(|bytes| bytes > MALLOC_ALIGNMENT);
     externals::memory_kind(&callee.name()) == Some(Kind::Allocates)
-        && !callee.name().contains("align")
+        && !is_aligned
         && !callee.name().ends_with("realloc")
-        && !(is_rusts(call)
-            && call.operand(1).as_integer().is_none_or(|bytes| bytes > MALLOC_ALIGNMENT))
 }
 
 pub fn is_zeroed(allocation: Value) -> bool {

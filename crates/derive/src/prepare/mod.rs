@@ -56,6 +56,7 @@ const TIDY: &str = "function(sroa<preserve-cfg>,instsimplify,simplifycfg),global
 pub fn on_arrival(module: Module, machine: Machine) -> Result<(), Refusal> {
     crate::rust::lower_requests(module)?;
     rustc::on_arrival(module);
+    crate::fortran::on_arrival(module);
     plain::remove_profiling(module);
     simd::make_portable(module);
     crate::request::hints::remove_function_shadows(module);

@@ -33,6 +33,9 @@ pub fn without_bitcode(symbol: &str, program: &dyn Program) -> Problem {
     let name = names::readable(symbol);
     let rule = "register a custom rule for it, or mark it inactive if it carries no derivative";
     match program.definition(symbol) {
+        _ if symbol.starts_with(crate::fortran::names::RUNTIME_PREFIX) => {
+            Problem::new(format!("cannot differentiate Fortran's '{name}' here, which flang leaves to its run-time library")).help("write it as a loop over the elements")
+        }
         Definition::Bitcode { .. } if names::is_rust(symbol) => {
             Problem::new(format!("cannot differentiate '{name}', which is part of Rust's run-time library")).help("give it nothing that has a derivative")
         }

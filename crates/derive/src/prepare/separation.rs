@@ -177,7 +177,7 @@ impl Separation<'_> {
 pub fn bit_tricks(flow: &Flow, functions: &Functions) -> Vec<(Value, Problem)> {
     let is_trick = |&sink: &Value| {
         let is_cast = sink.is(Opcode::LLVMBitCast) && sink.ty().scalar().is_float();
-        if !is_cast && !(sink.is(Opcode::LLVMStore) && flow.overlaps_floats(sink)) {
+        if !(is_cast || sink.is(Opcode::LLVMStore) && flow.overlaps_floats(sink)) {
             return false;
         }
         let layout = sink.function().module().layout();

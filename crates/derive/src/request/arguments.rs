@@ -184,7 +184,9 @@ impl Request {
     /// Whether the function and every marker are in plain sight.
     pub fn is_complete(self) -> bool {
         self.function().is_some_and(|function| {
-            !function.is_function() || self.arguments(&Signature::of(function)).is_ok()
+            !function.is_function()
+                || self.is_fortrans()
+                || self.arguments(&Signature::of(function)).is_ok()
         })
     }
 }

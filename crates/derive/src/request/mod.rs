@@ -25,6 +25,11 @@ impl Request {
         callees.into_iter().flat_map(Value::callers).filter_map(Self::at).collect()
     }
 
+    /// Whether its arguments are still descriptors.
+    pub fn is_fortrans(self) -> bool {
+        self.call.called_value().name().starts_with("fortran__enzyme_")
+    }
+
     pub fn function_index(self) -> usize {
         self.call.returns_in_memory().into()
     }

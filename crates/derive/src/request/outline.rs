@@ -61,6 +61,7 @@ pub fn outline(unit: Unit, foreign_helpers: &[String]) -> Result<Outlined, Refus
         return outline_rust(unit, is_native);
     }
     let module = unit.open()?;
+    crate::fortran::expose_requests(module);
     let search = Search { module, foreign_helpers };
     let mut helpers = search.inline_helpers()?;
     // Nothing says who calls a helper whose address is taken, so it chooses at run time.

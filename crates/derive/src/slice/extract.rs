@@ -3,6 +3,7 @@
 use super::registrations::{self, Registration};
 use super::{call_positions, is_native};
 use crate::flow::externals;
+use crate::fortran;
 use crate::llvm::{Linkage, Module, Type, Value};
 use crate::names::{self, COPY_SUFFIX};
 use crate::request::marker_variable;
@@ -300,6 +301,9 @@ impl<'a> Extraction<'a> {
                     global.set_linkage(Linkage::LLVMExternalLinkage);
                     if unit.is_rust {
                         global.add_flag(rust::MADE_BY_RUSTC);
+                    }
+                    if fortran::is_made_by_flang(unit.module) {
+                        global.add_flag(fortran::MADE_BY_FLANG);
                     }
                     copy_names.insert(name, copy);
                 } else if is_literal(global) {

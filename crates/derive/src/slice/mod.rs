@@ -11,6 +11,7 @@ mod registrations;
 
 use crate::engine::{self, Settings};
 use crate::finish::{self, Derivative};
+use crate::fortran;
 use crate::llvm::{Linkage, Machine, Module, Value};
 use crate::names::{self, SITE_PREFIX};
 use crate::prepare::{self, dispatch::Dispatch};
@@ -19,6 +20,7 @@ use crate::replay::Replay;
 use crate::request::{Request, helpers::Search};
 use crate::{Program, Site, UnitId};
 use anyhow::Result;
+use enzyme_toolchain::Toolchain;
 pub use excerpt::excerpt_digest;
 pub(crate) use extract::is_literal;
 use extract::{Extracted, Extraction};
@@ -54,7 +56,11 @@ pub struct Slice<'a> {
 
 impl<'a> Slice<'a> {
     /// Gathers and optimises what `sites` reach.
-    pub fn gather(sites: &[&Site], program: &'a dyn Program) -> Result<Self, Refusal> {
+    pub fn gather(
+        sites: &[&Site],
+        program: &'a dyn Program,
+        toolchain: &Toolchain,
+    ) -> Result<Self, Refusal> {
         let module = Module::read(&sites[0].bitcode)?;
         for site in &sites[1..] {
             module.absorb(Module::read(&site.bitcode)?)?;
@@ -76,7 +82,7 @@ impl<'a> Slice<'a> {
             notes: Vec::new(),
         };
         prepare::on_arrival(module, slice.machine)?;
-        slice.grow()?;
+        slice.grow(toolchain)?;
         slice.natives = natives::gather(&mut slice)?;
         interposition::check_at_run_time(&slice);
         module.verify("slicing")?;
@@ -84,7 +90,7 @@ impl<'a> Slice<'a> {
     }
 
     /// Optimising shows where calls through pointers go, which may bring in more code.
-    fn grow(&mut self) -> Result<(), Refusal> {
+    fn grow(&mut self, toolchain: &Toolchain) -> Result<(), Refusal> {
         let mut dispatch = Dispatch::default();
         let mut is_optimised = false;
         loop {
@@ -107,6 +113,8 @@ impl<'a> Slice<'a> {
                 break;
             }
             if is_optimised || !changed {
+                fortran::pass_arguments(self.module)?;
+                fortran::substitute(self.module, self.machine, toolchain)?;
                 prepare::optimise(self)?;
                 is_optimised = true;
             }

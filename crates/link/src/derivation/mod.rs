@@ -189,7 +189,7 @@ impl Group<'_> {
             return Ok(derivation);
         }
         let started = Instant::now();
-        let mut slice = Slice::gather(&self.sites, recorder)?;
+        let mut slice = Slice::gather(&self.sites, recorder, &session.toolchain)?;
         let key = digest(&("derivative", settings_digest(session), slice.digest()));
         let cached = session.options.save_temps.is_none().then(|| session.cache.get(key)).flatten();
         let was_cached = cached.is_some();

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    enzyme_wrappers::compiler_main(enzyme_wrappers::Language::Fortran)
+}

@@ -1,0 +1,84 @@
+//! What `enzyme-fc` needs. It is built on first use, since flang may be installed after setup.
+
+use crate::build::{plugin_compiler, rules_compiler};
+use crate::installed::{Toolchain, short_digest};
+use crate::llvm::{Language, MAJOR};
+use anyhow::{Result, ensure};
+use enzyme_process::check;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const SOURCES: [(&str, &str); 3] = [
+    ("embed.cpp", include_str!("../native/embed.cpp")),
+    ("enzyme.F90", include_str!("../native/enzyme.F90")),
+    ("fortran.c", include_str!("../native/fortran.c")),
+];
+
+pub struct FortranSupport(PathBuf);
+
+impl FortranSupport {
+    pub fn of(toolchain: &Toolchain) -> Result<Self> {
+        let digest = short_digest(&SOURCES.map(|(_, text)| text.as_bytes()));
+        let support = Self(toolchain.directory().join(format!("fortran-{digest}")));
+        if !support.0.is_dir() {
+            let lock =
+                fs_err::File::create(toolchain.directory().join("fortran.lock"))?.into_file();
+            lock.lock()?;
+            if !support.0.is_dir() {
+                let staging = tempfile::tempdir_in(toolchain.directory())?;
+                let staged = Self(staging.path().join("fortran"));
+                staged.build(toolchain, staging.path())?;
+                fs_err::rename(staged.0, &support.0)?;
+            }
+        }
+        Ok(support)
+    }
+
+    fn build(&self, toolchain: &Toolchain, scratch: &Path) -> Result<()> {
+        let (llvm, flang) = (&toolchain.llvm, toolchain.llvm.compiler(Language::Fortran));
+        ensure!(
+            flang.is_file(),
+            "there is no {}; install it (`apt-get install flang-{MAJOR}`)",
+            flang.display()
+        );
+        fs_err::create_dir(&self.0)?;
+        let [plugin, module, rules] = SOURCES.map(|(name, text)| {
+            fs_err::write(scratch.join(name), text).map(|()| scratch.join(name))
+        });
+        check(plugin_compiler(llvm, &self.plugin())?.arg(plugin?))?;
+        check(
+            Command::new(flang)
+                .args(["-fsyntax-only", "-module-dir"])
+                .arg(self.modules())
+                .arg(module?),
+        )?;
+        // They are optimised in each place that they are inlined.
+        check(
+            rules_compiler(llvm, &self.rules())
+                .args([
+                    "-Xclang",
+                    "-disable-llvm-passes",
+                    "-fno-strict-aliasing",
+                    "-fbuiltin",
+                    "-fno-math-errno",
+                    "-funroll-loops",
+                ])
+                .arg(rules?),
+        )
+    }
+
+    /// Has flang keep its bitcode.
+    pub fn plugin(&self) -> PathBuf {
+        self.0.join("embed.so")
+    }
+
+    /// The directory that holds `enzyme.mod`.
+    pub fn modules(&self) -> &Path {
+        &self.0
+    }
+
+    /// Our versions of flang's run-time functions, as bitcode.
+    pub fn rules(&self) -> PathBuf {
+        self.0.join("rules.bc")
+    }
+}
