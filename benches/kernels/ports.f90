@@ -21,8 +21,9 @@ contains
     network = 0
     do row = 1, m / d
       do i = 1, width
-        hidden(i) = tanh(dot_product(x((i - 1) * d + 1:i * d), data(:, row)))
+        hidden(i) = dot_product(x((i - 1) * d + 1:i * d), data(:, row))
       end do
+      hidden = tanh(hidden)
       do i = 1, classes
         scores(i) = dot_product(x(width * (d + i - 1) + 1:width * (d + i)), hidden)
       end do

@@ -1,5 +1,6 @@
 //! Reads just enough of a clang command line to know what it will make.
 
+use enzyme_toolchain::Device;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -63,6 +64,12 @@ pub struct CommandLine {
     /// Whether the user embeds bitcode for purposes of their own.
     pub embeds_bitcode: bool,
     pub omits_system_headers: bool,
+    /// The kind of device that some of the sources are for.
+    pub device: Option<Device>,
+    /// Whether CUDA's device code waits for the link, by `-fgpu-rdc`.
+    pub links_device_code: bool,
+    pub cuda_path: Option<PathBuf>,
+    pub emits_ir: bool,
 }
 
 fn is_listed(list: &str, word: &[u8]) -> bool {
@@ -82,6 +89,14 @@ impl CommandLine {
                 let path = PathBuf::from(owned(word));
                 has_input = true;
                 if is_source(&path, language) {
+                    if language
+                        .filter(|&language| language != b"none")
+                        .map_or(path.extension().is_some_and(|suffix| suffix == "cu"), |language| {
+                            language == b"cuda"
+                        })
+                    {
+                        line.device = Some(Device::Cuda);
+                    }
                     line.sources.push(path);
                 }
                 continue;
@@ -100,6 +115,7 @@ impl CommandLine {
                 b"-ffat-lto-objects" | b"-fno-fat-lto-objects" => {
                     fat = word == b"-ffat-lto-objects"
                 }
+                b"-fgpu-rdc" | b"-fno-gpu-rdc" => line.links_device_code = word == b"-fgpu-rdc",
                 b"-fno-lto" => lto = false,
                 _ if separate == Some(None) || is_listed(QUESTIONS, word) => action = Action::Other,
                 _ if word.starts_with(b"-print-")
@@ -123,6 +139,13 @@ impl CommandLine {
                 .filter(|_| !word.starts_with(b"-obj"))
                 .map(|path| owned(path).into())
                 .or(line.output);
+            line.emits_ir |= word == b"-emit-llvm";
+            line.cuda_path =
+                value(&["--cuda-path="]).map(|path| owned(path).into()).or(line.cuda_path);
+            if value(&["--target=", "-target"]).is_some_and(|target| target.starts_with(b"spirv64"))
+            {
+                line.device = Some(Device::OpenCl);
+            }
             line.use_linker = value(&["-fuse-ld="]).map(owned).or(line.use_linker);
             line.linker_path = value(&["--ld-path="]).map(owned).or(line.linker_path);
             if let Some(directory) = value(&["-working-directory="]) {

@@ -2,11 +2,11 @@
 
 use crate::before_setup::Watch;
 use crate::command_line::{Action, CommandLine};
-use crate::{flang, joined, linker, siblings};
+use crate::{device, flang, joined, linker, siblings};
 use anyhow::{Context, Result};
 use enzyme_link::options::{self, Options};
 use enzyme_link::{claim_bitcode, response};
-use enzyme_toolchain::{Language, Llvm, Toolchain};
+use enzyme_toolchain::{Device, Language, Llvm, Toolchain};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
@@ -52,7 +52,7 @@ fn drive(
     let has_sources = line.action != Action::Other && !line.sources.is_empty();
     if has_sources && is_flang {
         added = flang::arguments(&mut clang, llvm, &line, &expanded)?;
-    } else if has_sources {
+    } else if has_sources && line.device != Some(Device::OpenCl) {
         match Toolchain::installed(llvm) {
             Ok(toolchain) => {
                 added.extend(front_end_arguments(&toolchain));
@@ -68,6 +68,13 @@ fn drive(
         if line.action != Action::Translate {
             added.extend(embedding_arguments(&line));
         }
+    }
+    if line.links_device_code && line.action != Action::Other {
+        added.extend(["-foffload-lto", "--offload-link"].map(OsString::from));
+        // clang passes this on to the device's link only if it also compiles.
+        let toolkit =
+            line.cuda_path.iter().map(|path| joined("--device-compiler=--cuda-path=", path));
+        added.extend(toolkit.flat_map(|option| ["-Xlinker".into(), option]));
     }
     if line.action == Action::Link
         && let Some(linker) =
@@ -106,11 +113,23 @@ fn drive(
 
     let marks_objects =
         line.action == Action::Compile && !line.sources.is_empty() && !line.embeds_bitcode;
-    if !marks_objects && watch.is_none() && long_line.is_none() {
+    let device = line.device.filter(|_| !line.links_device_code && line.action != Action::Other);
+    let interceptor = (line.links_device_code && line.action == Action::Link)
+        .then(|| device::intercept_cuda_linker(&mut clang))
+        .transpose()?;
+    if !marks_objects
+        && device.is_none()
+        && interceptor.is_none()
+        && watch.is_none()
+        && long_line.is_none()
+    {
         return Err(clang.exec())
             .with_context(|| format!("cannot run {}", clang.get_program().display()));
     }
-    let status = enzyme_process::run(&mut clang)?;
+    let status = match device {
+        Some(device) => device::drive(&mut clang, device, &line, &options)?,
+        None => enzyme_process::run(&mut clang)?,
+    };
     if let Some(watch) = watch {
         watch.finish(&line)?;
     }

@@ -6,6 +6,7 @@
 mod before_setup;
 mod command_line;
 mod compiler;
+mod device;
 mod flang;
 mod linker;
 pub mod rust;
@@ -47,6 +48,12 @@ pub fn linker_main() -> ExitCode {
     let link = || {
         let mut arguments = std::env::args_os().skip(1).collect();
         let options = Options::take(&mut arguments)?;
+        if std::env::args_os()
+            .next()
+            .is_some_and(|name| std::path::Path::new(&name).ends_with(device::CUDA_LINKER))
+        {
+            return device::link_cuda(arguments, &options, pool);
+        }
         let linker = options.linker.clone().map_or_else(|| linker::on_path("ld".as_ref()), Ok)?;
         enzyme_link::link(&linker, arguments, &options, pool)
     };

@@ -9,10 +9,18 @@ const BUILD_PACKAGES: &str =
     "clang-22 lld-22 llvm-22-dev libclang-22-dev cmake ninja-build make libzstd-dev zlib1g-dev";
 const TEST_PACKAGES: &str = "libclang-rt-22-dev libomp-22-dev libpolly-22-dev clangd-22 clang-19 flang-22 \
     libeigen3-dev libblas-dev mold g++ meson autoconf automake libtool pkgconf ccache sccache distcc \
-    python3-dev python3-venv";
+    clang-tools-22 spirv-tools ocl-icd-opencl-dev python3-dev python3-venv";
 /// From conda-forge, each in its own directory under `target/tools`. That LLVM has no Polly.
-const TEST_TOOLS: [(&str, &str); 3] =
-    [("cmake", "cmake"), ("llvm", "clangdev=22.1.0 llvmdev=22.1.0"), ("python", "ruff mypy numpy")];
+const TEST_TOOLS: [(&str, &str); 5] = [
+    ("cmake", "cmake"),
+    ("llvm", "clangdev=22.1.0 llvmdev=22.1.0"),
+    ("python", "ruff mypy numpy"),
+    ("opencl", "pocl-cpu=7.1"),
+    (
+        "cuda",
+        "cuda-version=12.9 cuda-nvcc-tools cuda-nvvm-tools cuda-cudart-dev cuda-crt-dev_linux-64 cuda-cccl libcurand-dev",
+    ),
+];
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();

@@ -33,14 +33,7 @@ pub fn finish(slice: &Slice, settings: &Settings, mut notes: Vec<String>) -> Res
     slice.natives.map(|natives| module.absorb(natives)).transpose()?;
     keep_only_sites(module);
     machine.simplify(module, "globaldce")?;
-    let save = |stage: &str| {
-        let name = format!("{}.{stage}.ll", crate::slice::label(module));
-        settings
-            .save_temps
-            .iter()
-            .try_for_each(|directory| fs_err::write(directory.join(&name), module.to_string()))
-    };
-    save("derived")?;
+    save(module, "derived", settings)?;
     enzyme::set_options(&OPTIONS.map(String::from));
     let unoptimised = module.write();
     optimise(module, machine)?;
@@ -51,11 +44,7 @@ pub fn finish(slice: &Slice, settings: &Settings, mut notes: Vec<String>) -> Res
         widen::add(module, wide)?;
         notes.push("has a second version for processors with AVX2".into());
     }
-    module.verify("optimising the derivatives")?;
-    if let Some(pipeline) = &settings.post_passes {
-        run_post_passes(slice, pipeline, settings.verify_post_passes)?;
-    }
-    save("final")?;
+    conclude(slice, settings)?;
     let imports: Vec<_> =
         module.globals().into_iter().filter(|&global| is_import(global)).map(Value::name).collect();
     if let Some(request) = imports.iter().find(|symbol| names::is_enzyme_function(symbol)) {
@@ -74,11 +63,28 @@ pub fn finish(slice: &Slice, settings: &Settings, mut notes: Vec<String>) -> Res
     })
 }
 
+fn save(module: Module, stage: &str, settings: &Settings) -> std::io::Result<()> {
+    let name = format!("{}.{stage}.ll", crate::slice::label(module));
+    settings
+        .save_temps
+        .iter()
+        .try_for_each(|directory| fs_err::write(directory.join(&name), module.to_string()))
+}
+
+/// Does what the user's options ask of optimised derivatives.
+pub fn conclude(slice: &Slice, settings: &Settings) -> Result<()> {
+    slice.module.verify("optimising the derivatives")?;
+    if let Some(pipeline) = &settings.post_passes {
+        run_post_passes(slice, pipeline, settings.verify_post_passes)?;
+    }
+    Ok(save(slice.module, "final", settings)?)
+}
+
 fn optimise(module: Module, machine: Machine) -> Result<()> {
     if module.instructions().len() > MOST_FULLY_OPTIMISED {
         machine.optimise_lightly(module, LIGHT_PIPELINE)?;
     } else {
-        machine.optimise(module, "default<O3>")?;
+        machine.optimise(module)?;
     }
     if pool::define(module) {
         machine.simplify(
@@ -102,7 +108,7 @@ fn run_post_passes(slice: &Slice, pipeline: &str, verify: bool) -> Result<()> {
     for pass in passes(pipeline) {
         slice
             .machine
-            .optimise(slice.module, pass)
+            .run_as_given(slice.module, pass)
             .with_context(|| format!("--enzyme-post-passes={pipeline} is not a valid pipeline"))?;
         if verify {
             slice.module.verify(&format!("the post-pass '{pass}'"))?;
@@ -111,7 +117,7 @@ fn run_post_passes(slice: &Slice, pipeline: &str, verify: bool) -> Result<()> {
     Ok(())
 }
 
-fn keep_only_sites(module: Module) {
+pub fn keep_only_sites(module: Module) {
     for function in module.defined_functions() {
         if function.name().starts_with(SITE_PREFIX) {
             function.hide();

@@ -6,6 +6,7 @@
 
 mod cfg;
 mod chain;
+pub mod device;
 mod engine;
 mod finish;
 mod flow;
@@ -35,6 +36,6 @@ pub use problem::{Frame, Problem, Refusal};
 pub use program::{Definition, Origin, Presence, Program, Stamp, Unit, UnitId};
 pub use regenerate::regenerate;
 pub use replay::portable_command;
-pub use request::outline::{Outlined, Site, outline};
+pub use request::outline::{Outlined, Site, group_sites, outline};
 pub use slice::{Slice, excerpt_digest};
 pub use targets::{Target, address_taken, shared_symbols};

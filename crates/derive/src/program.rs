@@ -50,6 +50,8 @@ pub struct Stamp {
 pub enum Origin<'a> {
     /// With the arguments of `clang -cc1`, each ended by a zero byte. An LTO object has them inside.
     Clang(&'a [u8]),
+    /// A device's code, which is compiled only once it is linked.
+    Device,
     /// The object is machine code, or under LTO only the bitcode.
     Rustc { is_native: bool },
 }

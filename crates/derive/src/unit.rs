@@ -40,7 +40,7 @@ impl Unit<'_> {
     /// How to compile IR as this unit was compiled, if clang did that.
     pub(crate) fn replay(self) -> Result<Option<Replay>> {
         Ok(match self.origin {
-            Origin::Rustc { .. } => None,
+            Origin::Rustc { .. } | Origin::Device => None,
             Origin::Clang([]) => {
                 let command = Module::read_lazily(self.bitcode)?.data(EMBEDDED_COMMAND);
                 Some(Replay::new(&command.with_context(|| {

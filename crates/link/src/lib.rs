@@ -7,6 +7,7 @@ mod bitcode;
 mod cache;
 mod dependencies;
 mod derivation;
+pub mod device;
 mod elf;
 mod export;
 mod extensions;

@@ -1,7 +1,7 @@
 //! Prints problems and warnings.
 
 use crate::COMMAND;
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow};
 use enzyme_derive::Problem;
 use rustc_hash::FxHashSet;
 
@@ -19,11 +19,14 @@ pub fn print(problems: &[Problem], severity: &str) -> usize {
 
 /// Ends the link if there are any problems.
 pub fn refuse_if_any(problems: &[Problem]) -> Result<()> {
+    if problems.is_empty() { Ok(()) } else { Err(failure(problems)) }
+}
+
+/// Prints the problems.
+pub fn failure(problems: &[Problem]) -> anyhow::Error {
     let count = print(problems, "error");
-    ensure!(
-        count == 0,
+    anyhow!(
         "{count} problem{} with derivatives; nothing was linked",
         if count == 1 { "" } else { "s" }
-    );
-    Ok(())
+    )
 }

@@ -105,6 +105,15 @@ impl<'a> Session<'a> {
         Ok(found.into_iter().flatten().collect())
     }
 
+    pub fn in_one_worker<T: Serialize + DeserializeOwned>(
+        &self,
+        doing: &str,
+        job: impl Fn() -> Result<T, Refusal>,
+    ) -> Result<T> {
+        let outcome = self.in_workers(&[()], |()| doing.into(), |()| job())?.remove(0);
+        outcome.map_err(|refusal| crate::report::failure(&refusal.0))
+    }
+
     /// Runs `job` on each item, in workers that have LLVM. `describe` says what a job is doing.
     pub fn in_workers<I, T: Serialize + DeserializeOwned>(
         &self,

@@ -24,7 +24,9 @@ pub struct Descriptor {
 unsafe fn open<'a>(descriptor: *const Descriptor) -> (&'a Descriptor, &'a [Dimension]) {
     // SAFETY: as above.
     unsafe {
-        let Some(head) = descriptor.as_ref() else { stop(c"an argument of a request is not allocated".as_ptr()) };
+        let Some(head) = descriptor.as_ref() else {
+            stop(c"an argument of a request is not allocated".as_ptr())
+        };
         (head, core::slice::from_raw_parts(descriptor.add(1).cast(), head.rank.into()))
     }
 }

@@ -132,20 +132,57 @@ HELPER void allocate(Array *a) {
 
 HELPER void set_extent(Array *result, int k, long extent) { result->dim[k].lower = 1, result->dim[k].extent = extent; }
 
-// Goes through a new block, since the two may overlap.
+// The start of the run of elements along the first dimension that has this number.
+HELPER char *column(const Array *a, long index) {
+  long offset = 0;
+  EACH_DIMENSION(k, a->rank - 1) {
+    bool is_last = k + 2 == a->rank;
+    offset += (is_last ? index : index % a->dim[k + 1].extent) * a->dim[k + 1].stride;
+    index /= is_last ? 1 : a->dim[k + 1].extent;
+  }
+  return a->base + offset;
+}
+
+HELPER void move_all(Type type, const Array *to, const Array *from) {
+  long columns = 1, rows = to->rank ? to->dim[0].extent : 1;
+  long to_stride = to->rank ? to->dim[0].stride : 0, from_stride = from->rank ? from->dim[0].stride : 0;
+  EACH_DIMENSION(k, to->rank - 1) columns *= to->dim[k + 1].extent;
+  for (long j = 0; j < columns; j++) {
+    char *target = column(to, j), *source = column(from, j);
+    for (long i = 0; i < rows; i++)
+      move(type, target + i * to_stride, to->element_bytes, source + i * from_stride, from->element_bytes);
+  }
+}
+
+HELPER void take_shape(Array *to, const Array *from) {
+  EACH_DIMENSION(k, from->rank) to->dim[k].lower = from->dim[k].lower, to->dim[k].extent = from->dim[k].extent;
+  to->element_bytes = from->element_bytes;
+  set_strides(to);
+}
+
+// The link step answers this where it can prove it.
+__attribute__((const)) bool enzyme_disguised_are_apart(const void *, const void *);
+
 HELPER void assign(Type type, Array *to, const Array *from, bool may_allocate) {
   long bytes = from->element_bytes;
   bool is_new = may_allocate && (!to->base || to->element_bytes != bytes);
   EACH_DIMENSION(k, from->rank) is_new |= may_allocate && to->dim[k].extent != from->dim[k].extent;
+  if (type.code != DERIVED && __builtin_constant_p(type.code) && enzyme_disguised_are_apart(to->base, from->base)) {
+    if (is_new) {
+      free(to->base);
+      take_shape(to, from);
+      allocate(to);
+    }
+    return move_all(type, to, from);
+  }
   long elements = count(from->rank ? from : to);
   char *block = new_block(elements * bytes);
   for (long i = 0; i < elements; i++)
     place(type, block + i * bytes, at(from, i), bytes);
   if (is_new) {
     deallocate(type, to);
-    EACH_DIMENSION(k, from->rank) to->dim[k].lower = from->dim[k].lower, to->dim[k].extent = from->dim[k].extent;
-    to->base = block, to->element_bytes = bytes;
-    set_strides(to);
+    take_shape(to, from);
+    to->base = block;
   } else {
     for (long i = 0; i < elements; i++)
       move(type, at(to, i), to->element_bytes, block + i * bytes, bytes);

@@ -19,19 +19,11 @@ pub struct FortranSupport(PathBuf);
 impl FortranSupport {
     pub fn of(toolchain: &Toolchain) -> Result<Self> {
         let digest = short_digest(&SOURCES.map(|(_, text)| text.as_bytes()));
-        let support = Self(toolchain.directory().join(format!("fortran-{digest}")));
-        if !support.0.is_dir() {
-            let lock =
-                fs_err::File::create(toolchain.directory().join("fortran.lock"))?.into_file();
-            lock.lock()?;
-            if !support.0.is_dir() {
-                let staging = tempfile::tempdir_in(toolchain.directory())?;
-                let staged = Self(staging.path().join("fortran"));
-                staged.build(toolchain, staging.path())?;
-                fs_err::rename(staged.0, &support.0)?;
-            }
-        }
-        Ok(support)
+        toolchain
+            .build_once(&format!("fortran-{digest}"), |output, scratch| {
+                Self(output.into()).build(toolchain, scratch)
+            })
+            .map(Self)
     }
 
     fn build(&self, toolchain: &Toolchain, scratch: &Path) -> Result<()> {
@@ -41,7 +33,6 @@ impl FortranSupport {
             "there is no {}; install it (`apt-get install flang-{MAJOR}`)",
             flang.display()
         );
-        fs_err::create_dir(&self.0)?;
         let [plugin, module, rules] = SOURCES.map(|(name, text)| {
             fs_err::write(scratch.join(name), text).map(|()| scratch.join(name))
         });

@@ -92,6 +92,27 @@ impl Toolchain {
         ))
     }
 
+    /// A directory of the toolchain that `build` fills on first use. It also gets one for scratch.
+    pub(crate) fn build_once(
+        &self,
+        name: &str,
+        build: impl FnOnce(&Path, &Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        let directory = self.directory.join(name);
+        if !directory.is_dir() {
+            let lock = fs_err::File::create(self.directory.join("extras.lock"))?.into_file();
+            lock.lock()?;
+            if !directory.is_dir() {
+                let scratch = tempfile::tempdir_in(&self.directory)?;
+                let staged = scratch.path().join(name);
+                fs_err::create_dir(&staged)?;
+                build(&staged, scratch.path())?;
+                fs_err::rename(staged, &directory)?;
+            }
+        }
+        Ok(directory)
+    }
+
     pub(crate) fn description_file(&self) -> PathBuf {
         self.directory.join("source")
     }

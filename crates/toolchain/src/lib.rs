@@ -1,6 +1,7 @@
 //! Finds an LLVM installation, and builds and installs Enzyme for it.
 
 mod build;
+mod device;
 mod directories;
 mod fortran;
 mod install;
@@ -10,6 +11,7 @@ mod llvm;
 mod requirements;
 mod source;
 
+pub use device::Device;
 pub use directories::{cache_directory, ensure_private, home};
 pub use fortran::FortranSupport;
 pub use install::install;

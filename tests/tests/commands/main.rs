@@ -6,6 +6,7 @@ mod cargo;
 mod cmake;
 mod compiler_caches;
 mod compiling;
+mod devices;
 mod linking;
 mod llvm_libraries;
 mod options;

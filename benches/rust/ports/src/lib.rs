@@ -33,7 +33,8 @@ fn network(x: &[f64], data: &[f64], d: usize) -> f64 {
     let width = x.len() / (d + CLASSES);
     let (first, second) = x.split_at(width * d);
     let loss = |(row, input): (usize, &[f64])| {
-        let hidden: Vec<_> = first.chunks_exact(d).map(|unit| dot(unit, input).tanh()).collect();
+        let mut hidden: Vec<_> = first.chunks_exact(d).map(|unit| dot(unit, input)).collect();
+        hidden.iter_mut().for_each(|unit| *unit = unit.tanh());
         let scores: Vec<_> = second.chunks_exact(width).map(|class| dot(class, &hidden)).collect();
         soft_maximum(&scores) - scores[row % CLASSES]
     };

@@ -52,11 +52,10 @@ impl Flow {
             }
             loaded.merge(&read);
         }
-        if self.is_untyped
-            && !is_plain_integer
-            && !tags::is_pointer(access)
-            && !(ty.is_float() && tags::name(access).is_some())
-        {
+        let is_typed = is_plain_integer
+            || tags::is_pointer(access)
+            || ty.is_float() && tags::name(access).is_some();
+        if self.is_untyped && !is_typed {
             return loaded;
         }
         loaded.is_active &= ty.contains(Type::is_float)

@@ -7,7 +7,7 @@ mod requests;
 mod rules;
 
 pub use requests::{expose_requests, pass_arguments};
-pub use rules::substitute;
+pub use rules::{decide_overlaps, substitute};
 
 use crate::llvm::{Module, Value};
 use crate::types::tags;

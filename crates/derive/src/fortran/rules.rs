@@ -2,7 +2,7 @@
 
 use super::names::RUNTIME_PREFIX;
 use super::{MADE_BY_FLANG, derived, descriptors};
-use crate::flow::externals::DISGUISED;
+use crate::flow::{Flow, externals::DISGUISED};
 use crate::llvm::{Linkage, Machine, Module, Type, Value};
 use crate::{Refusal, prepare, runtime};
 use anyhow::Result;
@@ -28,10 +28,7 @@ fn import(module: Module, kinds: [bool; 2], toolchain: &Toolchain) -> Result<()>
             function.set_linkage(Linkage::LLVMLinkOnceODRLinkage);
         }
         if !function.is_declaration() {
-            // A function is inlined only into one for the same processor, or a better.
-            ["target-cpu", "target-features", "tune-cpu"]
-                .into_iter()
-                .for_each(|flag| function.remove_flag(flag));
+            prepare::suit_any_processor(function);
         }
     }
     for (name, is_used) in
@@ -97,4 +94,18 @@ pub fn substitute(module: Module, machine: Machine, toolchain: &Toolchain) -> Re
 
 fn bitcode(toolchain: &Toolchain) -> Result<Vec<u8>> {
     Ok(fs_err::read(FortranSupport::of(toolchain)?.rules())?)
+}
+
+/// An assignment goes through a temporary, unless the analysis shows that its sides cannot overlap.
+pub fn decide_overlaps(module: Module, flow: Option<&Flow>) {
+    for call in module.global(&format!("{DISGUISED}are_apart")).into_iter().flat_map(Value::callers)
+    {
+        let (to, from) = (call.operand(0), call.operand(1));
+        let are_apart = flow.is_some_and(|flow| {
+            let is_shared =
+                flow.targets(from).iter().any(|object| flow.targets(to).contains(object));
+            to.is_null() || !is_shared && (flow.is_local(to) || flow.is_local(from))
+        });
+        call.replace_and_erase(Value::integer(1, are_apart.into()));
+    }
 }

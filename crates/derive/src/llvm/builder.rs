@@ -142,6 +142,10 @@ impl Builder {
         call!(LLVMBuildUnreachable(self.0));
     }
 
+    pub fn go_to(&self, block: Block) {
+        call!(LLVMBuildBr(self.0, block.0));
+    }
+
     pub fn branch_if(&self, condition: Value, then: Block, otherwise: Block) {
         call!(LLVMBuildCondBr(self.0, condition.0, then.0, otherwise.0));
     }
@@ -323,7 +327,7 @@ impl Builder {
     pub fn only_if(&self, condition: Value, body: impl FnOnce()) {
         let after = self.fork(condition);
         body();
-        call!(LLVMBuildBr(self.0, after.0));
+        self.go_to(after);
         self.move_to_end(after);
     }
 

@@ -77,6 +77,10 @@ impl Module {
         super::text(call!(LLVMGetSourceFileName(self.0, &raw mut length)), length)
     }
 
+    pub fn set_triple(self, triple: &str) {
+        call!(LLVMSetTarget(self.0, c_string(triple).as_ptr()));
+    }
+
     pub fn triple(self) -> String {
         c_text(call!(LLVMGetTarget(self.0)))
     }

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use llvm_sys::target_machine::{
     LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel, LLVMRelocMode,
 };
+use std::ffi::CStr;
 use std::ptr::null_mut;
 
 /// A target. Each function says which CPU and features it is for.
@@ -13,13 +14,19 @@ use std::ptr::null_mut;
 pub struct Machine(sys::LLVMTargetMachineRef);
 
 /// These turn typed loads and stores back into copies of bytes.
-const UNTYPING_PASSES: &std::ffi::CStr = c"MemCpyOptPass LoopIdiomRecognizePass";
+const UNTYPING_PASSES: &CStr = c"MemCpyOptPass LoopIdiomRecognizePass";
 /// Their time grows with the square of the size of a tape.
-const QUADRATIC_PASSES: &std::ffi::CStr = c"IPSCCPPass SCCPPass";
+const QUADRATIC_PASSES: &CStr = c"IPSCCPPass SCCPPass";
+/// It joins a stencil's updates of neighbours, whose loads then wait for the last iteration's stores.
+const STALLING_PASSES: &CStr = c"SLPVectorizerPass";
 
 impl Machine {
     pub fn of(module: Module) -> Result<Self> {
         let triple = module.triple();
+        if crate::device::is_device(module) {
+            // The passes need none, and clang generates a device's code.
+            return Ok(Self(null_mut()));
+        }
         let back_end = match triple.split('-').next() {
             Some("x86_64") if cfg!(target_arch = "x86_64") => "X86",
             Some("aarch64") if cfg!(target_arch = "aarch64") => "AArch64",
@@ -47,36 +54,32 @@ impl Machine {
         ))))
     }
 
-    /// Runs a pipeline that leaves loops scalar and rolled, and accesses typed.
-    pub fn simplify(self, module: Module, pipeline: &str) -> Result<()> {
+    fn run(self, module: Module, pipeline: &str, vectorises: bool, skipped: &CStr) -> Result<()> {
         outcome(call!(GlueRunPasses(
             module.0,
             c_string(pipeline).as_ptr(),
             self.0,
-            false,
-            UNTYPING_PASSES.as_ptr()
+            vectorises,
+            skipped.as_ptr()
         )))
     }
 
-    pub fn optimise(self, module: Module, pipeline: &str) -> Result<()> {
-        outcome(call!(GlueRunPasses(
-            module.0,
-            c_string(pipeline).as_ptr(),
-            self.0,
-            true,
-            c"".as_ptr()
-        )))
+    /// Runs a pipeline that leaves loops scalar and rolled, and accesses typed.
+    pub fn simplify(self, module: Module, pipeline: &str) -> Result<()> {
+        self.run(module, pipeline, false, UNTYPING_PASSES)
+    }
+
+    pub fn run_as_given(self, module: Module, pipeline: &str) -> Result<()> {
+        self.run(module, pipeline, true, c"")
+    }
+
+    pub fn optimise(self, module: Module) -> Result<()> {
+        self.run(module, "default<O3>", true, STALLING_PASSES)
     }
 
     /// For code so large that [`Self::optimise`] would take far longer than it is worth.
     pub fn optimise_lightly(self, module: Module, pipeline: &str) -> Result<()> {
-        outcome(call!(GlueRunPasses(
-            module.0,
-            c_string(pipeline).as_ptr(),
-            self.0,
-            false,
-            QUADRATIC_PASSES.as_ptr()
-        )))
+        self.run(module, pipeline, false, QUADRATIC_PASSES)
     }
 
     pub fn object(self, module: Module) -> Result<Vec<u8>> {

@@ -58,6 +58,10 @@ impl Type {
         call!(LLVMGetTypeKind(self.0))
     }
 
+    pub fn address_space(self) -> u32 {
+        call!(LLVMGetPointerAddressSpace(self.0))
+    }
+
     pub fn is_void(self) -> bool {
         self.kind() == LLVMVoidTypeKind
     }

@@ -304,6 +304,27 @@ impl Value {
         call!(LLVMSetThreadLocalMode(self.0, call!(LLVMGetThreadLocalMode(from.0))));
     }
 
+    pub fn is_thread_local(self) -> bool {
+        self.is_variable() && call!(LLVMIsThreadLocal(self.0)) != 0
+    }
+
+    /// The calling convention of a function or a call.
+    pub fn convention(self) -> u32 {
+        if self.is_call() {
+            call!(LLVMGetInstructionCallConv(self.0))
+        } else {
+            call!(LLVMGetFunctionCallConv(self.0))
+        }
+    }
+
+    pub fn set_convention(self, convention: u32) {
+        if self.is_call() {
+            call!(LLVMSetInstructionCallConv(self.0, convention))
+        } else {
+            call!(LLVMSetFunctionCallConv(self.0, convention))
+        }
+    }
+
     pub fn make_thread_local(self) {
         call!(LLVMSetThreadLocal(self.0, 1));
     }

@@ -78,6 +78,7 @@ pub fn apply(slice: &Slice) -> Result<Option<String>> {
     let differentiated: Vec<_> =
         flow.functions().filter(|function| !inert.contains(function)).collect();
     let handler = failures::find_handler(&differentiated, &flow).map(super::dispatch::place);
+    crate::fortran::decide_overlaps(module, Some(&flow));
     for &function in &differentiated {
         failures::remove_handlers(function);
         rustc::leak_before_panics(function);

@@ -32,8 +32,10 @@ pub mod windows;
 
 pub use failures::guard_sites;
 pub use flatten::is_worthwhile as is_worth_flattening;
+pub use heap::{allocated_bytes, is_zeroed};
 pub use loops::hide_trip_counts;
-pub use plain::{new_functions, new_typed_functions};
+pub use maths::make_pure;
+pub use plain::{new_functions, new_typed_functions, suit_any_processor};
 pub use rustc::refuse_threads;
 
 use crate::chain::Chains;
@@ -106,7 +108,8 @@ pub fn before_enzyme(
     settings: &Settings,
     strategy: Strategy,
 ) -> Result<Prepared, Refusal> {
-    let is_parallel = strategy == Strategy::Parallel;
+    let (is_parallel, is_device) =
+        (strategy == Strategy::Parallel, crate::device::is_device(slice.module));
     let (module, mut prepared) = (slice.module, Prepared::default());
     let tidy = if strategy == Strategy::Flat {
         format!("{TIDY},function(loop-simplify)")
@@ -125,6 +128,7 @@ pub fn before_enzyme(
     if strategy == Strategy::Flat {
         prepared.handler = flatten::apply(slice)?;
     }
+    crate::fortran::decide_overlaps(module, None);
     if simd::make_portable(module) {
         slice.machine.simplify(module, "function(instcombine<no-verify-fixpoint>)")?;
     }
@@ -167,9 +171,12 @@ pub fn before_enzyme(
         flow
     };
     // A sanitizer has to see each block, and a parallel region's threads pass theirs to each other.
-    prepared.is_pooled =
-        !is_parallel && slice.instrumentation.is_none() && pool::can_serve(module, &flow);
+    prepared.is_pooled = !is_parallel
+        && !is_device
+        && slice.instrumentation.is_none()
+        && pool::can_serve(module, &flow);
     prepared.takes_snapshots = strategy == Strategy::Flat
+        && !is_device
         && requests().iter().all(|request| request.mode == Mode::Reverse);
     prepared.is_finite_only = numerics::is_finite_only(&flow);
     prepared.needs_strong_zero = numerics::needs_strong_zero(&flow);
@@ -189,7 +196,7 @@ pub fn before_enzyme(
     loops::make_safe(module)?;
     types::tags::label_values(module);
     pool::mark_the_rest(module);
-    if prepared.is_pooled {
+    if prepared.is_pooled || is_device {
         pool::supply_growth(module);
     }
     module.verify("preparation")?;

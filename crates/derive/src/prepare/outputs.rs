@@ -4,7 +4,7 @@
 use crate::cfg::reachable;
 use crate::flow::Flow;
 use crate::flow::externals::Kind;
-use crate::llvm::{Builder, Module, Opcode, Type, Value};
+use crate::llvm::{Builder, Module, Opcode, Predicate, Type, Value};
 use crate::names::Mode;
 use crate::request::Request;
 
@@ -83,8 +83,8 @@ pub fn store_at_end(module: Module) {
         let (function, [number, address]) =
             (store.function(), [0, 1].map(|index| store.operand(index)));
         let entry = Builder::before(function.instructions()[0]);
-        let slots = [number.ty(), Type::pointer()].map(|ty| entry.variable(ty));
-        entry.store(Value::zero(Type::pointer()), slots[1]);
+        let slots = [number.ty(), address.ty()].map(|ty| entry.variable(ty));
+        entry.store(Value::zero(address.ty()), slots[1]);
         let builder = Builder::before(store);
         builder.store(number, slots[0]);
         builder.store(address, slots[1]);
@@ -95,17 +95,13 @@ pub fn store_at_end(module: Module) {
             .filter(|end| end.is(Opcode::LLVMRet))
         {
             let builder = Builder::before(end);
-            let target = builder.load(Type::pointer(), slots[1]);
-            let is_null = builder.compare(
-                crate::llvm::Predicate::LLVMIntEQ,
-                target,
-                Value::zero(Type::pointer()),
-            );
-            let moved = builder.store(
-                builder.load(number.ty(), slots[0]),
-                builder.select(is_null, slots[0], target),
-            );
-            moved.set_alignment(store.alignment());
+            let target = builder.load(address.ty(), slots[1]);
+            let is_due = builder.compare(Predicate::LLVMIntNE, target, Value::zero(address.ty()));
+            let builder = Builder::instead_of(end, is_due);
+            builder
+                .store(builder.load(number.ty(), slots[0]), target)
+                .set_alignment(store.alignment());
+            builder.go_to(end.block());
         }
         store.erase();
     }

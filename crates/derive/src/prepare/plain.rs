@@ -47,3 +47,10 @@ pub fn make_optimisable(module: Module, machine: Machine) -> Result<()> {
     // Lines are all that errors and debuggers can use in a derivative.
     machine.simplify(module, "strip-nonlinetable-debuginfo")
 }
+
+/// A function is inlined only into one for the same processor, or a better.
+pub fn suit_any_processor(function: Value) {
+    ["target-cpu", "target-features", "tune-cpu"]
+        .into_iter()
+        .for_each(|flag| function.remove_flag(flag));
+}

@@ -113,7 +113,10 @@ impl Search<'_> {
 fn is_inlinable(function: Value) -> bool {
     let may_be_replaced =
         matches!(function.linkage(), Linkage::LLVMWeakAnyLinkage | Linkage::LLVMLinkOnceAnyLinkage);
-    !function.is_declaration() && !may_be_replaced && !names::is_enzyme_function(&function.name())
+    !function.is_declaration()
+        && !crate::device::is_kernel(function)
+        && !may_be_replaced
+        && !names::is_enzyme_function(&function.name())
 }
 
 /// A call of another unit's helper is taken to be complete once it names a function or a marker.

@@ -66,9 +66,13 @@ pub fn is_code(value: Value) -> bool {
 /// The marker that an argument is: a marker variable's value or its address.
 pub fn marker(argument: Value) -> Option<&'static str> {
     match argument.opcode() {
-        Some(Opcode::LLVMLoad | Opcode::LLVMSExt | Opcode::LLVMZExt | Opcode::LLVMPtrToInt) => {
-            marker(argument.operand(0))
-        }
+        Some(
+            Opcode::LLVMLoad
+            | Opcode::LLVMSExt
+            | Opcode::LLVMZExt
+            | Opcode::LLVMPtrToInt
+            | Opcode::LLVMAddrSpaceCast,
+        ) => marker(argument.operand(0)),
         _ => argument.is_variable().then(|| names::marker(&argument.name()))?,
     }
 }
@@ -81,5 +85,11 @@ pub fn marker_variable(module: Module, marker: &str) -> Value {
 /// A marker as an argument of type `ty`.
 pub fn marker_argument(builder: &Builder, module: Module, marker: &str, ty: Type) -> Value {
     let variable = marker_variable(module, marker);
-    if ty.is_pointer() { variable } else { builder.load(ty, variable) }
+    if ty.is_pointer() && ty != variable.ty() {
+        builder.cast(Opcode::LLVMAddrSpaceCast, variable, ty)
+    } else if ty.is_pointer() {
+        variable
+    } else {
+        builder.load(ty, variable)
+    }
 }

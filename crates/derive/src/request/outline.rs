@@ -13,6 +13,7 @@ use crate::problem::{Frame, Problem, Refusal};
 use crate::replay::Replay;
 use crate::{Origin, Unit, runtime, rust};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// What a site takes over from the function that made the request.
 const INHERITED: [&str; 8] = [
@@ -213,4 +214,17 @@ fn define_markers(module: Module) {
             variable.set_linkage(Linkage::LLVMWeakAnyLinkage);
         }
     }
+}
+
+/// Sites that differentiate one function in one direction.
+pub fn group_sites<'a>(sites: impl IntoIterator<Item = &'a Site>) -> Vec<Vec<&'a Site>> {
+    let mut groups = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for site in sites {
+        groups
+            .entry((site.function.as_ref(), site.is_forward))
+            .or_default()
+            .entry(&site.symbol)
+            .or_insert(site);
+    }
+    groups.into_values().map(|sites| sites.into_values().collect()).collect()
 }

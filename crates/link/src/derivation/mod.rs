@@ -102,9 +102,8 @@ pub fn derive_all(
                 derivations[group] = Some(*derivation)
             }
             (Ok(Product::Object(object)), _) => regeneration.accept(object),
-            (Err(refusal), Some(&group)) => {
-                problems.extend(refusal.0.into_iter().map(|problem| groups[group].locate(problem)))
-            }
+            (Err(refusal), Some(&group)) => problems
+                .extend(refusal.0.into_iter().map(|problem| locate(&groups[group].sites, problem))),
             // A regeneration that is needed is tried again, and reported then.
             (_, None) => {}
         }
@@ -115,7 +114,7 @@ pub fn derive_all(
             .recipe
             .warnings
             .iter()
-            .map(|warning| group.locate(warning.clone()))
+            .map(|warning| locate(&group.sites, warning.clone()))
             .collect();
         report::print(&warnings, "warning");
         if session.options.explain {
@@ -127,16 +126,9 @@ pub fn derive_all(
 }
 
 fn group(outlines: &Outlines) -> Vec<Group<'_>> {
-    let mut groups = BTreeMap::<_, BTreeMap<_, _>>::new();
-    for site in outlines.units.values().flat_map(|outlined| &outlined.sites) {
-        groups
-            .entry((site.function.as_ref(), site.is_forward))
-            .or_default()
-            .entry(&site.symbol)
-            .or_insert(site);
-    }
-    let groups = groups.into_values().map(|sites| Vec::from_iter(sites.into_values()));
-    groups.map(|sites| Group { name: sites[0].title.clone(), sites }).collect()
+    let groups =
+        enzyme_derive::group_sites(outlines.units.values().flat_map(|outlined| &outlined.sites));
+    groups.into_iter().map(|sites| Group { name: sites[0].title.clone(), sites }).collect()
 }
 
 fn settings_digest(session: &Session) -> Hash {
@@ -215,17 +207,16 @@ impl Group<'_> {
         session.cache.put(self.key(session), &recipe);
         Ok(Derivation { recipe, derivative, was_cached, time: started.elapsed() })
     }
+}
 
-    /// Puts the place of the request where a chain starts with its site, or has no start.
-    fn locate(&self, mut problem: Problem) -> Problem {
-        let named = problem
-            .chain
-            .first()
-            .and_then(|first| self.sites.iter().find(|site| site.symbol == first.symbol));
-        problem.chain.splice(
-            ..usize::from(named.is_some()),
-            named.unwrap_or(&self.sites[0]).requested_in.clone(),
-        );
-        problem
-    }
+/// Puts the place of the request where a chain starts with its site, or has no start.
+pub fn locate(sites: &[&Site], mut problem: Problem) -> Problem {
+    let named = problem
+        .chain
+        .first()
+        .and_then(|first| sites.iter().find(|site| site.symbol == first.symbol));
+    problem
+        .chain
+        .splice(..usize::from(named.is_some()), named.unwrap_or(&sites[0]).requested_in.clone());
+    problem
 }
