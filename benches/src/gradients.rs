@@ -75,7 +75,7 @@ fn microseconds(time: f64) -> String {
 pub fn run() -> Result<()> {
     crate::link_stock_enzyme()?;
     crate::rust::copy_workspace()?;
-    let sides = |ports| [&["ours", "stock", "scalar", "adolc"], ports].concat();
+    let sides = |ports: &[&'static str]| [&["ours", "stock", "scalar", "adolc"], ports].concat();
     let programs = KERNELS.map(|(name, _, _, ports)| {
         sides(ports).iter().map(|side| format!("{side}.{name} ")).collect::<String>()
     });

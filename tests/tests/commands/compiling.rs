@@ -143,7 +143,7 @@ fn bad_options_are_named() {
 #[test]
 fn a_wrapper_named_clang_does_not_call_itself() {
     Project::new(CUBE).run(
-        "mkdir bin; ln -s $(which enzyme-cc) bin/clang-22; ln -s $(which enzyme-ld) bin/ld
+        "mkdir bin; ln -s \"$(which enzyme-cc)\" bin/clang-22; ln -s \"$(which enzyme-ld)\" bin/ld
         PATH=$PWD/bin:$PATH ENZYME_HOME=$PWD/none clang-22 plain.c -o app; ./app",
     );
 }

@@ -40,7 +40,7 @@ fn doctor_says_what_is_there_and_what_to_run() {
         project.refuse(&format!("{NOT_SET_UP}; cargo-enzyme doctor"), &["cargo enzyme setup"]);
     assert_in_order(&outcome.stdout, &["missing  Enzyme"]);
     project.refuse(
-        &format!("{NOT_SET_UP}; PATH= $(which cargo-enzyme) doctor"),
+        &format!("{NOT_SET_UP}; PATH= \"$(which cargo-enzyme)\" doctor"),
         &["apt-get install clang-22 lld-22"],
     );
 }
@@ -69,7 +69,7 @@ fn two_setups_at_once_build_once_and_a_third_builds_nothing() {
         "export ENZYME_HOME=\"$PWD/a home\"; mkdir -p \"$ENZYME_HOME/staging/left-by-a-killed-setup\"
         cargo-enzyme setup & first=$!
         cargo-enzyme setup --llvm /usr/bin/llvm-config-22; wait $first
-        PATH= $(which cargo-enzyme) setup
+        PATH= \"$(which cargo-enzyme)\" setup
         enzyme-cc main.c f.c g.c; ./a.out; ls \"$ENZYME_HOME\"",
     );
     assert_eq!(output.stderr.matches("Building Enzyme from").count(), 1);

@@ -42,9 +42,9 @@ pub fn make_tapes_private(module: Module, is_cuda: bool) {
             .map(Value::element_type)
             .max_by_key(|&ty| module.layout().size(ty))
             .unwrap_or(Type::integer(8));
-        let tape = Builder::before(call.function().instructions()[0])
-            .variable(element.array(bytes.div_ceil(module.layout().size(element))));
-        tape.set_alignment(16);
+        let tape = call
+            .function()
+            .add_block_on_stack(element.array(bytes.div_ceil(module.layout().size(element))));
         if is_zeroed(call) {
             Builder::before(call).fill_with_zeros(tape, Value::integer(64, bytes));
         }

@@ -325,6 +325,17 @@ impl Value {
         }
     }
 
+    /// A variable of this function to stand for a block of the heap.
+    pub fn add_block_on_stack(self, ty: Type) -> Value {
+        // `tail` promises that a call touches none of its caller's variables.
+        for step in self.calls().into_iter().filter(|step| step.is(super::Opcode::LLVMCall)) {
+            call!(LLVMSetTailCall(step.0, 0));
+        }
+        let variable = super::Builder::before(self.blocks()[0].instructions()[0]).variable(ty);
+        variable.set_alignment(16);
+        variable
+    }
+
     pub fn make_thread_local(self) {
         call!(LLVMSetThreadLocal(self.0, 1));
     }

@@ -8,7 +8,6 @@ use crate::llvm::{Builder, Opcode, Place, Predicate, Type, Value};
 use indexmap::IndexSet;
 
 const LARGEST_ON_STACK: i64 = 512;
-const ALIGNMENT: u32 = 16;
 
 /// A block that is only read, written and freed, by the function that allocates it.
 struct Temporary {
@@ -227,10 +226,8 @@ pub fn put_on_stack(function: Value) {
         if let Some(bytes @ 1..=LARGEST_ON_STACK) = bytes
             && around.all(|cycle| temporary.ends_with_iteration(cycle))
         {
-            let variable = Builder::before(function.blocks()[0].instructions()[0])
-                .variable(Type::integer(8).array(bytes as u64));
-            variable.set_alignment(ALIGNMENT);
-            temporary.replace_with(variable);
+            temporary
+                .replace_with(function.add_block_on_stack(Type::integer(8).array(bytes as u64)));
         }
     }
 }
