@@ -53,6 +53,13 @@ pub fn mark_the_rest(module: Module) {
     }
 }
 
+pub fn has_outer_requests(module: Module) -> bool {
+    module
+        .functions()
+        .iter()
+        .any(|function| function.name().starts_with(POSTPONED) && !function.users().is_empty())
+}
+
 /// Whether every block that Enzyme or the flow analysis takes for private really is.
 pub fn can_serve(module: Module, flow: &Flow) -> bool {
     let (followed, functions) = (flow.functions().collect::<FxHashSet<_>>(), module.functions());
@@ -64,10 +71,9 @@ pub fn can_serve(module: Module, flow: &Flow) -> bool {
             request.mode,
             Mode::Augment | Mode::SplitReverse | Mode::SplitForward | Mode::Other
         )
-    }) && !functions.iter().any(|function| {
-        function.has_flag("enzyme_allocator")
-            || function.name().starts_with(POSTPONED) && !function.users().is_empty()
-    }) && !followed.iter().any(is_called_from_outside)
+    }) && !has_outer_requests(module)
+        && !functions.iter().any(|function| function.has_flag("enzyme_allocator"))
+        && !followed.iter().any(is_called_from_outside)
 }
 
 /// For a call that we add to a derivative.
@@ -184,8 +190,9 @@ fn begin_body(function: Value) -> Builder {
 }
 
 /// Enzyme takes this in place of its own, which starts smaller and has a slower test. It is
-/// `(tape, iterations with this one, bytes for each) -> tape`.
-pub fn supply_growth(module: Module) {
+/// `(tape, iterations with this one, bytes for each) -> tape`. Outside the pool it avoids `realloc`,
+/// which a device lacks, and which can be differentiated only once.
+pub fn supply_growth(module: Module, is_pooled: bool) {
     use Opcode::*;
     let (pointer, size) = (Type::pointer(), Type::integer(64));
     let function = module.declare(GROW, pointer.function(&[pointer, size, size]));
@@ -214,7 +221,13 @@ pub fn supply_growth(module: Module) {
         )
     });
     let doubled = builder.arithmetic(LLVMMul, bytes, builder.arithmetic(LLVMAdd, full, full));
-    builder.ret(builder.call_named("realloc", pointer, &[tape, doubled]));
+    if is_pooled {
+        return builder.ret(builder.call_named("realloc", pointer, &[tape, doubled]));
+    }
+    let grown = builder.call_named("malloc", pointer, &[doubled]);
+    builder.copy_memory(grown, tape, builder.arithmetic(LLVMMul, bytes, full));
+    builder.call_named("free", Type::void(), &[tape]);
+    builder.ret(grown);
 }
 
 /// After optimising. Says whether there is anything to inline. These are the quick ways of

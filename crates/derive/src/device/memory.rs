@@ -27,12 +27,7 @@ pub fn make_tapes_private(module: Module, is_cuda: bool) {
             .contains(&bytes)
             .then_some(bytes.cast_unsigned())
     };
-    let Some(sizes) = allocations
-        .iter()
-        .map(size)
-        .collect::<Option<Vec<_>>>()
-        .filter(|_| calls(module, "realloc").is_empty())
-    else {
+    let Some(sizes) = allocations.iter().map(size).collect::<Option<Vec<_>>>() else {
         return;
     };
     for (call, bytes) in allocations.into_iter().zip(sizes) {
@@ -53,20 +48,8 @@ pub fn make_tapes_private(module: Module, is_cuda: bool) {
     calls(module, "free").into_iter().for_each(Value::erase);
 }
 
-/// CUDA has only `malloc` and `free`. A tape that grows is doubled.
+/// CUDA has only `malloc` and `free`.
 pub fn use_plain_heap(module: Module) {
-    for call in calls(module, "realloc") {
-        let (builder, [old, bytes]) =
-            (Builder::before(call), [0, 1].map(|index| call.operand(index)));
-        let new = builder.call_named("malloc", call.ty(), &[bytes]);
-        builder.copy_memory(
-            new,
-            old,
-            builder.arithmetic(Opcode::LLVMLShr, bytes, Value::integer(64, 1)),
-        );
-        builder.call_named("free", Type::void(), &[old]);
-        call.replace_and_erase(new);
-    }
     for call in calls(module, "calloc") {
         let builder = Builder::before(call);
         let bytes = allocated_bytes(&builder, call);

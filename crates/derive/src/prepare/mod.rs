@@ -196,8 +196,8 @@ pub fn before_enzyme(
     loops::make_safe(module)?;
     types::tags::label_values(module);
     pool::mark_the_rest(module);
-    if prepared.is_pooled || is_device {
-        pool::supply_growth(module);
+    if prepared.is_pooled || is_device || pool::has_outer_requests(module) {
+        pool::supply_growth(module, prepared.is_pooled);
     }
     module.verify("preparation")?;
     Ok(prepared)
