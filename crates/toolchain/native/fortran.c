@@ -367,6 +367,62 @@ DEFINE(void, PushArrayConstructorSimpleScalar, Constructor *list, const char *fr
   place(type_of(list->result), extend(list, 1), from, list->result->element_bytes);
 }
 
+// What `forall` and `where` put aside. A stack of values owns their data.
+enum { HIGHEST_RANK = 7 };
+typedef struct { char *base; long element_bytes, rank, type, lowers[HIGHEST_RANK], extents[HIGHEST_RANK], strides[HIGHEST_RANK]; } Saved;
+typedef struct { Saved *items; long length; } Stack;
+
+RULE Stack *derive_CreateDescriptorStack(SOURCE) {
+  Stack *stack = malloc(sizeof *stack);
+  stack->items = NULL, stack->length = 0;
+  return stack;
+}
+
+HELPER Saved *push(Stack *stack, const Array *a) {
+  long length = stack->length++;
+  if (a->rank > HIGHEST_RANK || a->type == DERIVED)
+    enzyme_fortran_unknown_type();
+  if (!(length & (length - 1)))
+    stack->items = realloc(stack->items, (length ? 2 * length : 1) * sizeof(Saved));
+  Saved *saved = &stack->items[length];
+  saved->base = a->base, saved->element_bytes = a->element_bytes, saved->rank = a->rank, saved->type = a->type;
+  EACH_DIMENSION(k, a->rank) saved->lowers[k] = a->dim[k].lower, saved->extents[k] = a->dim[k].extent, saved->strides[k] = a->dim[k].stride;
+  return saved;
+}
+
+RULE void derive_PushDescriptor(Stack *stack, const Array *a) { push(stack, a); }
+
+RULE void derive_DescriptorAt(Stack *stack, long index, Array *a) {
+  const Saved *saved = &stack->items[index];
+  a->base = saved->base, a->element_bytes = saved->element_bytes, a->rank = saved->rank, a->type = saved->type;
+  a->attribute = a->extra = 0;
+  for (int k = 0; k < saved->rank; k++)
+    a->dim[k].lower = saved->lowers[k], a->dim[k].extent = saved->extents[k], a->dim[k].stride = saved->strides[k];
+}
+
+RULE void derive_DestroyDescriptorStack(Stack *stack) { free(stack->items), free(stack); }
+
+RULE Stack *derive_CreateValueStack(SOURCE) { return derive_CreateDescriptorStack(file, line); }
+
+RULE void derive_PushValue(Stack *stack, const Array *a) {
+  Saved *saved = push(stack, a);
+  long bytes = a->element_bytes, stride = bytes;
+  if (!is_known(type_of(a)))
+    enzyme_fortran_unknown_type();
+  EACH_DIMENSION(k, a->rank) saved->strides[k] = stride, stride *= a->dim[k].extent;
+  char *block = saved->base = new_block(stride);
+  for (long i = 0; i < count(a); i++)
+    move(type_of(a), block + i * bytes, bytes, at(a, i), bytes);
+}
+
+RULE void derive_ValueAt(Stack *stack, long index, Array *a) { derive_DescriptorAt(stack, index, a); }
+
+RULE void derive_DestroyValueStack(Stack *stack) {
+  for (long i = 0; i < stack->length; i++)
+    free(stack->items[i].base);
+  derive_DestroyDescriptorStack(stack);
+}
+
 // Gives element `i` of the result the element of `a` at `address`.
 #define REARRANGE(address)                                                     \
   result->element_bytes = a->element_bytes;                                    \
