@@ -76,6 +76,14 @@ pub fn cycles(function: Value) -> Vec<Cycle> {
     blocks.into_iter().filter_map(body).collect()
 }
 
+/// Puts outer loops first, and gives the index of the innermost loop around each block.
+pub fn innermost(cycles: &mut [Cycle]) -> FxHashMap<Block, usize> {
+    cycles.sort_by_key(|cycle| std::cmp::Reverse(cycle.body.len()));
+    (cycles.iter().enumerate())
+        .flat_map(|(number, cycle)| cycle.body.iter().map(move |&block| (block, number)))
+        .collect()
+}
+
 /// Whether some cycle has a second way in.
 pub fn is_irreducible(cycles: &[Cycle]) -> bool {
     cycles.iter().any(|cycle| cycle.body.contains(&cycle.header.function().blocks()[0]))

@@ -122,7 +122,10 @@ fn declare(module: Module) -> [Value; 3] {
         if name == FREE {
             add(Attribute::with_number("memory", crate::llvm::ARGUMENTS_AND_HIDDEN));
             function.add_attribute(Place::Parameter(0), Attribute::flag("allocptr"));
-            function.add_attribute(Place::Parameter(0), Attribute::with_number("captures", 0));
+            function.add_attribute(
+                Place::Parameter(0),
+                Attribute::with_number(crate::llvm::captures(), 0),
+            );
         } else {
             add(Attribute::with_number("memory", crate::llvm::HIDDEN_MEMORY));
             add(Attribute::with_number("allocsize", SIZE_IS_FIRST));
@@ -247,7 +250,7 @@ pub fn define(module: Module) -> bool {
         let (builder, argument) = (begin_body(function), function.parameters()[0]);
         let is_null = |value| builder.compare(Predicate::LLVMIntEQ, value, Value::zero(pointer));
         if function.name() == FREE {
-            function.remove_attribute(Place::Parameter(0), "captures");
+            function.remove_attribute(Place::Parameter(0), crate::llvm::captures());
             // Enzyme tells LLVM that a tape is never null, so a plain test would be dropped.
             let address = builder.cast(LLVMPtrToInt, argument, Type::integer(64));
             builder.only_if(builder.compare(Predicate::LLVMIntUGT, address, word(GRAIN)), || {

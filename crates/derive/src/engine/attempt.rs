@@ -242,7 +242,7 @@ impl Attempt {
         if self.counted_loops {
             prepare::hide_trip_counts(module);
         }
-        slice.machine.simplify(module, "function(unreachableblockelim)")?;
+        module.functions().into_iter().for_each(Value::remove_unreachable_blocks);
         if let Some(directory) = &settings.save_temps {
             diagnosis::save_reproducer(module, &self.options(), directory, settings)?;
         }

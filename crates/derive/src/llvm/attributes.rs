@@ -34,6 +34,11 @@ fn built_in_kind(name: &str) -> u32 {
     call!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()))
 }
 
+/// The attribute which says, with the number zero, that a function does not keep a pointer.
+pub fn captures() -> &'static str {
+    if super::major() < 21 { "nocapture" } else { "captures" }
+}
+
 impl Attribute {
     pub fn flag(name: &str) -> Self {
         match built_in_kind(name) {

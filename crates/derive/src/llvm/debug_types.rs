@@ -1,20 +1,21 @@
 //! The types that debug information declares.
 
-use super::{Type, Value, call, context, list};
-use llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordDeclare;
+use super::{Type, Value, call, major};
 use llvm_sys::debuginfo::LLVMMetadataKind::{self, *};
 use llvm_sys::prelude::LLVMMetadataRef;
 
-/// Operands of LLVM's variables and types.
+/// Operands of LLVM's variables and functions.
 const SCOPE: usize = 1;
 const NAME: usize = 2;
 const TYPE: usize = 3;
-const BASE_TYPE: usize = 5;
-const ELEMENTS: usize = 6;
-const TAG_VALUE: usize = 6;
-const PARAMETERS_OF_TYPE: usize = 8;
 const PARAMETERS_OF_FUNCTION: usize = 9;
-const DISCRIMINANT: usize = 10;
+
+/// Operands of a type, counted from the first that only some kinds of type have.
+const BASE_TYPE: usize = 0;
+const ELEMENTS: usize = 1;
+const TAG_VALUE: usize = 1;
+const PARAMETERS_OF_TYPE: usize = 3;
+const DISCRIMINANT: usize = 5;
 
 /// DWARF's tags.
 const ARRAY: u16 = 0x01;
@@ -53,24 +54,17 @@ fn type_parameters(list: Option<Value>) -> Vec<DebugType> {
 impl Value {
     /// The local variables of this function that have a declared type.
     pub fn declared_variables(self) -> Vec<(Value, DebugType)> {
-        let records = self.instructions().into_iter().flat_map(|instruction| {
-            list(call!(LLVMGetFirstDbgRecord(instruction.0)), |record| {
-                call!(LLVMGetNextDbgRecord(record))
+        let declared = |instruction: Value| {
+            (0..).map_while(move |index| {
+                let mut storage = std::ptr::null_mut();
+                let variable = call!(GlueDeclaredVariable(instruction.0, index, &raw mut storage));
+                Some((Self::present(variable)?, storage))
             })
-        });
-        let declarations = records
-            .filter(|&record| matches!(call!(LLVMDbgRecordGetKind(record)), LLVMDbgRecordDeclare));
-        let typed = |record| {
-            let variable = Self(call!(LLVMMetadataAsValue(
-                context(),
-                call!(LLVMDbgVariableRecordGetVariable(record))
-            )));
-            Some((
-                Self::present(call!(LLVMDbgVariableRecordGetValue(record, 0)))?,
-                DebugType::of(variable.node_operand(TYPE))?,
-            ))
         };
-        declarations.filter_map(typed).collect()
+        let typed = |(variable, storage): (Self, _)| {
+            Some((Self::present(storage)?, DebugType::of(variable.node_operand(TYPE))?))
+        };
+        self.instructions().into_iter().flat_map(declared).filter_map(typed).collect()
     }
 
     /// The types that a generic function was instantiated with.
@@ -111,8 +105,13 @@ impl DebugType {
         call!(LLVMGetDINodeTag(self.raw()))
     }
 
+    fn operand(self, index: usize) -> Option<Value> {
+        // Since LLVM 21, a type's size and offset are operands too.
+        self.0.node_operand(index + if major() < 21 { 3 } else { 5 })
+    }
+
     pub fn base(self) -> Option<Self> {
-        Self::of(self.0.node_operand(BASE_TYPE))
+        Self::of(self.operand(BASE_TYPE))
     }
 
     pub fn bytes(self) -> u64 {
@@ -151,8 +150,7 @@ impl DebugType {
     }
 
     fn composite_operand(self, index: usize) -> Option<Value> {
-        matches!(self.kind(), LLVMDICompositeTypeMetadataKind)
-            .then(|| self.0.node_operand(index))?
+        matches!(self.kind(), LLVMDICompositeTypeMetadataKind).then(|| self.operand(index))?
     }
 
     fn elements(self) -> impl Iterator<Item = Self> {
@@ -192,7 +190,7 @@ impl DebugType {
     /// Each variant of a Rust enum, with the low bits of its discriminant if it has just one.
     pub fn variants(self) -> Vec<(Option<i64>, Self)> {
         let value = |variant: Self| {
-            let mut bytes = variant.0.node_operand(TAG_VALUE)?.integer_bytes();
+            let mut bytes = variant.operand(TAG_VALUE)?.integer_bytes();
             bytes.resize(8, 0);
             Some(i64::from_le_bytes(bytes.try_into().ok()?))
         };

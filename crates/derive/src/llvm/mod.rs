@@ -17,7 +17,7 @@ pub mod shadow_calls;
 mod types;
 mod value;
 
-pub use attributes::{ARGUMENTS_AND_HIDDEN, Attribute, HIDDEN_MEMORY, Place};
+pub use attributes::{ARGUMENTS_AND_HIDDEN, Attribute, HIDDEN_MEMORY, Place, captures};
 pub use builder::Builder;
 pub use debug_types::{DebugKind, DebugType};
 pub use instruction::Block;
@@ -35,12 +35,12 @@ use std::ffi::{CStr, CString, c_char};
 
 /// Declarations only: `call!` takes their types and never their addresses.
 mod sys {
+    pub use llvm_sys::prelude::LLVMMetadataRef;
     use llvm_sys::prelude::*;
     pub use llvm_sys::{
         analysis::*, bit_reader::*, bit_writer::*, core::*, debuginfo::*, error::*,
     };
     pub use llvm_sys::{comdat::*, linker::*, support::*, target::*, target_machine::*};
-    pub use llvm_sys::{prelude::LLVMMetadataRef, transforms::pass_builder::*};
 
     unsafe extern "C" {
         pub fn EnzymeRegisterCallHandler(_: *const super::c_char, _: usize, _: usize);
@@ -66,7 +66,15 @@ mod sys {
             vectorise: bool,
             skipped: *const super::c_char,
         ) -> LLVMErrorRef;
+        pub fn GlueRunFunctionPasses(_: LLVMValueRef, _: *const super::c_char) -> LLVMErrorRef;
+        pub fn GlueNamedValue(_: LLVMModuleRef, _: *const super::c_char, _: usize) -> LLVMValueRef;
+        pub fn GlueDeclaredVariable(
+            instruction: LLVMValueRef,
+            index: u32,
+            storage: *mut LLVMValueRef,
+        ) -> LLVMValueRef;
         pub fn GlueMaterialize(_: LLVMValueRef) -> LLVMErrorRef;
+        pub fn GlueRemoveUnreachableBlocks(_: LLVMValueRef);
         pub fn GlueDeleteBody(_: LLVMValueRef);
         pub fn GlueRemoveDeadConstantUsers(_: LLVMValueRef);
         pub fn GlueIsDsoLocal(_: LLVMValueRef) -> bool;
@@ -114,6 +122,13 @@ pub fn load(toolchain: &Toolchain) -> Result<()> {
         })?);
     }
     Ok(())
+}
+
+/// The version of the LLVM that is loaded.
+fn major() -> u32 {
+    let mut major = 0;
+    call!(LLVMGetVersion(&raw mut major, std::ptr::null_mut(), std::ptr::null_mut()));
+    major
 }
 
 fn context() -> llvm_sys::prelude::LLVMContextRef {

@@ -129,11 +129,7 @@ impl Module {
     }
 
     pub fn global(self, name: &str) -> Option<Value> {
-        let (start, length) = (name.as_ptr().cast(), name.len());
-        Value::present(call!(LLVMGetNamedFunctionWithLength(self.0, start, length)))
-            .or_else(|| Value::present(call!(LLVMGetNamedGlobalWithLength(self.0, start, length))))
-            .or_else(|| Value::present(call!(LLVMGetNamedGlobalAlias(self.0, start, length))))
-            .or_else(|| Value::present(call!(LLVMGetNamedGlobalIFunc(self.0, start, length))))
+        Value::present(call!(GlueNamedValue(self.0, name.as_ptr().cast(), name.len())))
     }
 
     /// Adds a function or variable, as `ty` says. A name that is taken gets a suffix.

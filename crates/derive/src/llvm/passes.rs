@@ -98,13 +98,12 @@ impl Machine {
 }
 
 impl Value {
+    pub fn remove_unreachable_blocks(self) {
+        call!(GlueRemoveUnreachableBlocks(self.0));
+    }
+
     /// Runs target-independent passes on one function.
     pub fn run_passes(self, pipeline: &str) -> Result<()> {
-        outcome(call!(LLVMRunPassesOnFunction(
-            self.0,
-            c_string(pipeline).as_ptr(),
-            null_mut(),
-            call!(LLVMCreatePassBuilderOptions())
-        )))
+        outcome(call!(GlueRunFunctionPasses(self.0, c_string(pipeline).as_ptr())))
     }
 }

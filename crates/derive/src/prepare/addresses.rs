@@ -33,6 +33,13 @@ pub fn hide(module: Module) {
     }
 }
 
+/// The function that `address` is, or is the disguise of.
+pub fn function_behind(address: Value) -> Option<Value> {
+    let name = address.name();
+    let disguised = || name.strip_prefix(DISGUISE).and_then(|name| address.module().global(name));
+    address.is_function().then_some(address).or_else(disguised)
+}
+
 pub fn reveal(module: Module) {
     for disguise in module.variables() {
         if let Some(name) = disguise.name().strip_prefix(DISGUISE) {

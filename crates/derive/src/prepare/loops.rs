@@ -1,12 +1,11 @@
 //! Shapes of loop for which Enzyme silently reads the wrong value from its tape.
 
 use super::activity::mark_inactive;
-use crate::cfg::{cycles, is_irreducible};
+use crate::cfg::{cycles, innermost, is_irreducible};
 use crate::llvm::{
     Attribute, Block, Builder, HIDDEN_MEMORY, Module, Opcode, Place, Predicate, Type, Value,
 };
 use anyhow::Result;
-use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A call that keeps LLVM from threading jumps past a loop's new entry.
@@ -26,11 +25,11 @@ pub fn make_safe(module: Module) -> Result<()> {
         if is_irreducible(&cycles(function)) {
             give_one_entry(function)?;
         }
-        let bodies: Vec<_> = cycles(function).into_iter().map(|cycle| cycle.body).collect();
+        super::nests::make_safe(function)?;
+        let mut cycles = cycles(function);
         hide_running_values(function);
-        bodies.iter().for_each(hide_lower_bounds);
-        store_results_of_nests(&bodies);
-        tell_loads_apart(function, bodies);
+        cycles.iter().for_each(|cycle| hide_lower_bounds(&cycle.body));
+        tell_loads_apart(function, &innermost(&mut cycles));
     }
     Ok(())
 }
@@ -123,12 +122,18 @@ fn give_one_entry(function: Value) -> Result<()> {
     function.run_passes("lower-switch")?;
     let old: FxHashSet<_> = function.blocks().into_iter().collect();
     function.run_passes("fix-irreducible")?;
-    let keep = function.module().declare(KEEP_BLOCK, Type::void().function(&[]));
-    keep.add_flag("noduplicate");
     for entry in function.blocks().into_iter().filter(|block| !old.contains(block)) {
-        mark_inactive(Builder::before(entry.terminator()).call(keep, &[]));
+        keep_block(&Builder::before(entry.terminator()));
     }
     Ok(())
+}
+
+pub fn keep_block(builder: &Builder) -> Value {
+    let keep = builder.module().declare(KEEP_BLOCK, Type::void().function(&[]));
+    keep.add_flag("noduplicate");
+    let call = builder.call(keep, &[]);
+    mark_inactive(call);
+    call
 }
 
 /// Enzyme has short cuts for a running choice and a running quotient, which assume that only the
@@ -154,41 +159,12 @@ fn hide_running_values(function: Value) {
     }
 }
 
-/// The reverse sweep works out a counter's last value again from the trip counts, and takes the
-/// wrong ones if the counter ran on through nested loops.
-fn store_results_of_nests(bodies: &[FxHashSet<Block>]) {
-    let is_counter = |value: Value| {
-        value.ty().integer_bits().is_some_and(|bits| bits > 1)
-            && value.metadata("enzyme_inactive").is_some()
-    };
-    let mut depths: FxHashMap<Block, usize> = FxHashMap::default();
-    bodies.iter().flatten().for_each(|&block| *depths.entry(block).or_default() += 1);
-    for body in bodies {
-        let depth = body.iter().map(|block| depths[block]).min();
-        if body.iter().all(|block| Some(depths[block]) == depth) {
-            continue;
-        }
-        let instructions = body.iter().flat_map(|block| block.instructions());
-        let mut leaving = IndexSet::new();
-        for counter in instructions.filter(|&value| is_counter(value)).collect::<Vec<_>>() {
-            for user in counter.users().into_iter().filter(|user| !body.contains(&user.block())) {
-                if !user.is(Opcode::LLVMPHI) {
-                    user.replace_operand(counter, stored(&Builder::before(user), counter));
-                } else if is_counter(user) {
-                    leaving.insert(user);
-                }
-            }
-        }
-        leaving.into_iter().for_each(|phi: Value| phi.wrap_result(|builder| stored(builder, phi)));
-    }
-}
-
 /// Has the reverse sweep take a value from the tape, if it needs it, and not work it out again.
 pub fn keep_on_tape(value: Value) {
     value.set_metadata(ON_TAPE, &[]);
 }
 
-fn stored(builder: &Builder, integer: Value) -> Value {
+pub fn stored(builder: &Builder, integer: Value) -> Value {
     let name = format!("{STORED}{}", integer.ty().integer_bits().unwrap_or_default());
     let call = builder.call_named(&name, integer.ty(), &[integer]);
     call.called_value()
@@ -199,11 +175,7 @@ fn stored(builder: &Builder, integer: Value) -> Value {
 
 /// Where two loops read one array in the same steps, Enzyme gives the second the first one's tape,
 /// but indexes it with the first one's counter. Each later loop gets an offset of its own.
-fn tell_loads_apart(function: Value, mut bodies: Vec<FxHashSet<Block>>) {
-    bodies.sort_by_key(|body| std::cmp::Reverse(body.len()));
-    let innermost: FxHashMap<Block, usize> = (bodies.iter().enumerate())
-        .flat_map(|(number, body)| body.iter().map(move |&block| (block, number)))
-        .collect();
+fn tell_loads_apart(function: Value, innermost: &FxHashMap<Block, usize>) {
     let (mut first_reader, mut zeros) = (FxHashMap::default(), FxHashMap::default());
     for load in function.instructions().into_iter().filter(|load| load.is(Opcode::LLVMLoad)) {
         let address = load.operand(0);

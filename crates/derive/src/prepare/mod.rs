@@ -15,6 +15,7 @@ mod heap;
 mod library;
 mod loops;
 mod maths;
+mod nests;
 mod numerics;
 pub mod openmp;
 mod outputs;

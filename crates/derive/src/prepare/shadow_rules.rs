@@ -73,8 +73,11 @@ pub fn call_support(builder: &Builder, name: &str, result: Type, arguments: &[Va
 }
 
 fn call_allocator(builder: &Builder, arguments: &[Value], result: Type) -> Value {
-    let types: Vec<_> = arguments[1..4].iter().map(|argument| argument.ty()).collect();
-    builder.call_as(result.function(&types), arguments[0], &arguments[1..4])
+    // LLVM 19 crashes on a call of an allocator with more arguments than it declares.
+    let declared = super::addresses::function_behind(arguments[0]);
+    let taken = &arguments[1..=declared.map_or(3, |function| function.parameters().len().min(3))];
+    let types: Vec<_> = taken.iter().map(|argument| argument.ty()).collect();
+    builder.call_as(result.function(&types), arguments[0], taken)
 }
 
 fn shadow_side(call: &ShadowCall) -> Option<Value> {

@@ -36,7 +36,8 @@ impl Temporary {
             next += 1;
             for user in pointer.users() {
                 let is_borrowed = |(index, argument)| {
-                    let captures = |of: Value| of.attribute(Place::Parameter(index), "captures");
+                    let captures =
+                        |of: Value| of.attribute(Place::Parameter(index), crate::llvm::captures());
                     argument != pointer
                         || user.callee().and_then(captures).is_some_and(|how| how.number() == 0)
                 };

@@ -1,0 +1,139 @@
+//! Ways out of nested loops for which Enzyme silently takes the wrong trip count.
+
+use super::loops::{hidden_zero, keep_block, stored};
+use crate::cfg::{Cycle, cycles, innermost};
+use crate::flow::returning_blocks;
+use crate::llvm::{Block, Builder, Opcode, Predicate, Value};
+use anyhow::Result;
+use indexmap::IndexSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub fn make_safe(function: Value) -> Result<()> {
+    let latches = |cycle: &Cycle| {
+        cycle.header.predecessors().iter().filter(|block| cycle.body.contains(block)).count()
+    };
+    if cycles(function).iter().any(|cycle| latches(cycle) > 1) {
+        // Enzyme runs this too, and it may make a nest of such a loop.
+        function.run_passes("loop-simplify")?;
+    }
+    let returning = returning_blocks(function);
+    let (mut endless, mut has_results) = (Vec::new(), false);
+    for nest in Nest::all(function) {
+        has_results |= nest.store_counters();
+        endless.extend((!nest.ends_by_itself(&returning)).then(|| nest.cycle.header.terminator()));
+    }
+    // Enzyme does not count a loop's exit as one if a straight path leads from it back into the
+    // loop. Two paths that join do count.
+    endless.into_iter().for_each(|end| _ = add_detour(end));
+    if has_results {
+        pin_results(function)?;
+    }
+    Ok(())
+}
+
+/// Gives a new block through which control could reach `instruction`, but never does.
+fn add_detour(instruction: Value) -> Block {
+    let zero = hidden_zero(instruction.function(), 0);
+    let never =
+        Builder::before(instruction).compare(Predicate::LLVMIntNE, zero, Value::zero(zero.ty()));
+    let detour = Builder::instead_of(instruction, never);
+    let block = keep_block(&detour).block();
+    detour.go_to(instruction.block());
+    block
+}
+
+/// A loop with another inside it.
+struct Nest {
+    cycle: Cycle,
+    /// Its blocks that are in no inner loop.
+    own: Vec<Block>,
+    /// All its blocks, in the function's order.
+    blocks: Vec<Block>,
+}
+
+fn is_counter(value: Value) -> bool {
+    value.ty().integer_bits().is_some_and(|bits| bits > 1)
+        && value.metadata("enzyme_inactive").is_some()
+}
+
+/// Whether it chooses nothing, so that Enzyme will remove it.
+fn is_plain_phi(value: Value) -> bool {
+    let is_uniform = |all: Vec<Value>| {
+        all.first().is_some_and(|&first| first != value && all.iter().all(|&each| each == first))
+    };
+    value.is(Opcode::LLVMPHI) && is_uniform(value.operands())
+}
+
+impl Nest {
+    fn all(function: Value) -> Vec<Self> {
+        let mut cycles = cycles(function);
+        let innermost = innermost(&mut cycles);
+        let order: FxHashMap<_, _> = function.blocks().into_iter().zip(0..).collect();
+        let nest = |(number, cycle): (usize, Cycle)| {
+            let mut blocks: Vec<_> = cycle.body.iter().copied().collect();
+            blocks.sort_by_key(|block| order[block]);
+            let own: Vec<_> =
+                blocks.iter().copied().filter(|block| innermost[block] == number).collect();
+            (own.len() < blocks.len()).then_some(Self { cycle, own, blocks })
+        };
+        cycles.into_iter().enumerate().filter_map(nest).collect()
+    }
+
+    fn exits_from<'a>(&'a self, blocks: &'a [Block]) -> impl Iterator<Item = Block> + 'a {
+        blocks
+            .iter()
+            .flat_map(|block| block.successors())
+            .filter(|next| !self.cycle.body.contains(next))
+    }
+
+    fn ends_by_itself(&self, returning: &FxHashSet<Block>) -> bool {
+        self.exits_from(&self.own).any(|exit| returning.contains(&exit))
+    }
+
+    /// The reverse sweep works out a value that has left a nest again, from an inner trip count
+    /// that it looks up under a stale outer counter. This has it store each such integer, and says
+    /// whether there are other such values.
+    fn store_counters(&self) -> bool {
+        let (mut leaving, mut has_others) = (IndexSet::new(), false);
+        for value in self.blocks.iter().flat_map(|block| block.instructions()).collect::<Vec<_>>() {
+            for user in
+                value.users().into_iter().filter(|user| !self.cycle.body.contains(&user.block()))
+            {
+                match (is_counter(value), user.is(Opcode::LLVMPHI)) {
+                    (true, false) => {
+                        user.replace_operand(value, stored(&Builder::before(user), value))
+                    }
+                    (true, true) if is_counter(user) => _ = leaving.insert(user),
+                    (_, is_phi) => has_others |= !is_phi || is_plain_phi(user),
+                }
+            }
+        }
+        leaving.into_iter().for_each(|phi: Value| phi.wrap_result(|builder| stored(builder, phi)));
+        has_others
+    }
+}
+
+/// Enzyme stores a value that is chosen after its loop, so each gets a choice that is never made.
+fn pin_results(function: Value) -> Result<()> {
+    function.run_passes("loop-simplify,lcssa")?;
+    let (nests, returning) = (Nest::all(function), returning_blocks(function));
+    let exits: IndexSet<_> = nests.iter().flat_map(|nest| nest.exits_from(&nest.blocks)).collect();
+    for exit in exits.into_iter().filter(|exit| returning.contains(exit)) {
+        let steps = exit.instructions();
+        let (phis, rest) = steps.split_at(steps.partition_point(|step| step.is(Opcode::LLVMPHI)));
+        let results: Vec<_> =
+            phis.iter().filter(|&&phi| is_plain_phi(phi) && !is_counter(phi.operand(0))).collect();
+        if !results.is_empty() {
+            let detour = add_detour(rest[0]);
+            for &result in results {
+                let chosen = Builder::before(rest[0]).phi(result.ty());
+                result.replace_uses_with(chosen);
+                chosen.add_incoming(result, exit);
+                chosen.add_incoming(Value::zero(result.ty()), detour);
+            }
+        }
+    }
+    let plain = function.instructions().into_iter().filter(|&step| is_plain_phi(step));
+    plain.collect::<Vec<_>>().into_iter().for_each(|phi| phi.replace_and_erase(phi.operand(0)));
+    Ok(())
+}
