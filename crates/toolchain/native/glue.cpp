@@ -106,6 +106,11 @@ LLVMBasicBlockRef GlueSplitBlock(LLVMValueRef instruction) {
   return wrap(first->getParent()->splitBasicBlock(first));
 }
 
+LLVMBasicBlockRef GlueSplitEdges(LLVMBasicBlockRef from, LLVMBasicBlockRef to) {
+  SmallVector<BasicBlock *> edges(count(successors(unwrap(from)), unwrap(to)), unwrap(from));
+  return wrap(SplitBlockPredecessors(unwrap(to), edges, ""));
+}
+
 // LLVMSetFastMathFlags can only add flags.
 void GlueSetFastMathFlags(LLVMValueRef instruction, LLVMFastMathFlags flags) {
   unwrap<Instruction>(instruction)->copyFastMathFlags(FastMathFlags());

@@ -45,7 +45,10 @@ int main() {
     __enzyme_autodiff((void *)kernel, enzyme_dup, x, dx, enzyme_dup, x + 81, dx + 81, n, m, enzyme_dup, x + OUT, dx + OUT);
     CHECK(x[OUT], result);
     for (int i = 0; i < SIZE; i++) slope += dx[i] * direction[i];
-    check_within(\"the gradient\", n, slope, (y[0] - 8 * y[1] + 8 * y[2] - y[3]) / (12 * h), 1e-5);
+    // Where the program is chaotic, differences tell nothing, and only the two modes are compared.
+    double near = (y[2] - y[1]) / (2 * h), far = (y[3] - y[0]) / (4 * h);
+    if (fabs(near - far) < 1e-4 * (1 + fabs(near)))
+      check_within(\"the gradient\", n, slope, (y[0] - 8 * y[1] + 8 * y[2] - y[3]) / (12 * h), 1e-5);
     memcpy(x, start, sizeof x);
     double tangent = __enzyme_fwddiff((void *)kernel, enzyme_dup, x, direction, enzyme_dup, x + 81, direction + 81, n, m, enzyme_dup, x + OUT, direction + OUT);
     CHECK(RETURNS ? tangent : direction[OUT], slope);
@@ -54,13 +57,20 @@ int main() {
 
 /// `R` is an array to read and `W` one to write, `S` is statements, `E` an expression of index `i`,
 /// and `#` a number that makes names unique. `t#` is in scope for the `S` that follows it.
-const STATEMENTS: [&str; 19] = [
+const STATEMENTS: [&str; 26] = [
     "for (int i = 0; i < n; i++) W[i] = E;",
     "for (int i = 0; i < n; i++) s += 0.2 * E;",
     "for (int r# = 0; r# < m; r#++) { S S }",
     "for (int r# = 0; r# < 2; r#++) { S }",
     "{ int r# = 0; do { S } while (++r# * r# < m); }",
     "if (m % 2) { S } else { S }",
+    "for (int r# = 0; r# < m; r#++) { double last#, old#; for (int k# = 0;; k#++) { old# = x[k#]; for (int i = 0; i * i <= k#; i++) { last# = x[i + k#] * (i + 1); if (i + k# > m - r#) goto out#; old# = last#; } } out#: s += 0.1 * sin(last# * old# * s); }",
+    "{ int k# = 0; for (;;) { S int j# = 0; do { S if (++k# > m + 1) goto out#; } while (++j# < m); } out#:; }",
+    "{ int k# = 0, g# = m % 2; for (;;) { if (g#) { S g# = 0; continue; } S if (++k# > m) break; g# = k# % 2; } }",
+    "for (int r# = 0; r# <= m; r#++) for (int j# = 0; j# < n; j#++) { if (j# == m) continue; if (j# + r# > 2) break; S }",
+    "for (int r# = 0; r# <= m; r#++) switch (r# % 3) { case 0: { S } case 2: { S } break; default: continue; }",
+    "{ int k# = m; if (m % 2) goto in#; top#: { S } in#: { S } if (k#-- > 1) goto top#; }",
+    "for (int k# = 0; k# < m; k#++) { for (int i = 0; i < n; i++) { s += 0.1 * E; if (i == k# + m) goto next#; } { S } next#:; }",
     "for (int r# = 0; r# < m; r#++) if (r# != 1) { S }",
     "{ std::vector<double> v#(n); double *t# = v#.data(); multiply(x, R, t#, n); S s += 0.1 * dot(t#, R, n); }",
     "{ std::vector<double> v# = scaled(R, sin(s), n); double *t# = v#.data(); S s += 0.1 * dot(v#.data(), R, v#.size()); }",

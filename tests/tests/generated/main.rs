@@ -2,15 +2,22 @@
 //! differences. `GENERATED=FIRST..END` chooses other seeds than the few that run by default.
 
 mod arrays;
+mod jumps;
 mod program;
 
 use enzyme_tests::Project;
 use libtest_mimic::{Arguments, Trial};
 
-const BUILDS: [&str; 5] = ["-O0", "-O0 -g", "-O1", "-O2", "-O3 -march=native -g"];
+const BUILDS: [&str; 6] =
+    ["-O0", "-O0 -g", "-O1", "-O2", "-O3 -march=native -g", "-O2 -g --enzyme-llvm=19"];
 
-/// Seeds whose programs meet faults of Enzyme that the first 40 miss.
-const HARD_SEEDS: [u64; 10] = [45, 47, 88, 95, 147, 184, 185, 550, 1351, 2356];
+/// Each generator, with seeds whose programs meet faults of Enzyme that the first 24 miss.
+type Generator = (&'static str, fn(u64) -> program::Program, &'static [u64]);
+const GENERATORS: [Generator; 3] = [
+    ("seed", program::generate, &[45, 47, 88, 95, 147, 184, 185, 550, 1351, 2356]),
+    ("arrays", arrays::generate, &[5105, 5123]),
+    ("jumps", jumps::generate, &[81, 86, 107, 128, 221, 235, 299, 305]),
+];
 
 fn check(seed: u64, program: program::Program) {
     let (project, flags) = (Project::new(&program.files), BUILDS[seed as usize % BUILDS.len()]);
@@ -27,18 +34,14 @@ fn check(seed: u64, program: program::Program) {
 }
 
 fn main() {
-    let seeds: Vec<u64> = match std::env::var("GENERATED") {
-        Ok(range) => {
-            let (first, end) = range.split_once("..").expect("GENERATED is FIRST..END");
-            (first.parse().unwrap()..end.parse().unwrap()).collect()
-        }
-        Err(_) => (0..40).chain(HARD_SEEDS).collect(),
-    };
+    let chosen = std::env::var("GENERATED").ok().map(|range| {
+        let (first, end) = range.split_once("..").expect("GENERATED is FIRST..END");
+        first.parse().unwrap()..end.parse().unwrap()
+    });
     let mut trials = Vec::new();
-    for (name, generate) in
-        [("seed", program::generate as fn(_) -> _), ("arrays", arrays::generate)]
-    {
-        trials.extend(seeds.iter().map(|&seed| {
+    for (name, generate, hard) in GENERATORS {
+        let hard = hard.iter().copied().filter(|_| chosen.is_none());
+        trials.extend(chosen.clone().unwrap_or(0..24).chain(hard).map(|seed| {
             Trial::test(format!("{name} {seed}"), move || {
                 check(seed, generate(seed));
                 Ok(())

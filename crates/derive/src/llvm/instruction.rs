@@ -8,6 +8,11 @@ use llvm_sys::prelude::LLVMBasicBlockRef;
 pub struct Block(pub(super) LLVMBasicBlockRef);
 
 impl Block {
+    /// Gives a new block through which all its edges to `next` then go.
+    pub fn split_edges_to(self, next: Self) -> Self {
+        Self(call!(GlueSplitEdges(self.0, next.0)))
+    }
+
     pub fn instructions(self) -> Vec<Value> {
         list(call!(LLVMGetFirstInstruction(self.0)), |item| call!(LLVMGetNextInstruction(item)))
             .map(Value)

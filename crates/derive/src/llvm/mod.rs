@@ -81,6 +81,7 @@ mod sys {
         pub fn GlueSetDsoLocal(_: LLVMValueRef, _: bool);
         pub fn GlueInline(_: LLVMValueRef) -> bool;
         pub fn GlueSplitBlock(_: LLVMValueRef) -> LLVMBasicBlockRef;
+        pub fn GlueSplitEdges(_: LLVMBasicBlockRef, _: LLVMBasicBlockRef) -> LLVMBasicBlockRef;
         pub fn GlueSetFastMathFlags(_: LLVMValueRef, _: u32);
         pub fn GlueExpandConstantUsers(_: LLVMValueRef);
         pub fn GlueInvokeToCall(_: LLVMValueRef) -> LLVMValueRef;

@@ -13,8 +13,10 @@ use std::ptr::null_mut;
 #[derive(Clone, Copy)]
 pub struct Machine(sys::LLVMTargetMachineRef);
 
-/// These turn typed loads and stores back into copies of bytes.
-const UNTYPING_PASSES: &CStr = c"MemCpyOptPass LoopIdiomRecognizePass";
+/// The first two turn typed loads and stores back into copies of bytes. `default<O2>` runs the
+/// others whatever it is told.
+const WIDENING_PASSES: &CStr =
+    c"MemCpyOptPass LoopIdiomRecognizePass LoopVectorizePass SLPVectorizerPass";
 /// Their time grows with the square of the size of a tape.
 const QUADRATIC_PASSES: &CStr = c"IPSCCPPass SCCPPass";
 /// It joins a stencil's updates of neighbours, whose loads then wait for the last iteration's stores.
@@ -66,7 +68,7 @@ impl Machine {
 
     /// Runs a pipeline that leaves loops scalar and rolled, and accesses typed.
     pub fn simplify(self, module: Module, pipeline: &str) -> Result<()> {
-        self.run(module, pipeline, false, UNTYPING_PASSES)
+        self.run(module, pipeline, false, WIDENING_PASSES)
     }
 
     pub fn run_as_given(self, module: Module, pipeline: &str) -> Result<()> {

@@ -12,6 +12,7 @@ mod finiteness;
 mod flatten;
 mod globals;
 mod heap;
+mod joins;
 mod library;
 mod loops;
 mod maths;

@@ -3,22 +3,19 @@
 use super::loops::{hidden_zero, keep_block, stored};
 use crate::cfg::{Cycle, cycles, innermost};
 use crate::flow::returning_blocks;
-use crate::llvm::{Block, Builder, Opcode, Predicate, Value};
+use crate::llvm::{Block, Builder, Opcode, Predicate, Type, Value};
 use anyhow::Result;
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub fn make_safe(function: Value) -> Result<()> {
-    let latches = |cycle: &Cycle| {
-        cycle.header.predecessors().iter().filter(|block| cycle.body.contains(block)).count()
-    };
-    if cycles(function).iter().any(|cycle| latches(cycle) > 1) {
-        // Enzyme runs this too, and it may make a nest of such a loop.
-        function.run_passes("loop-simplify")?;
-    }
+    super::joins::merge_cases(function);
+    // Enzyme runs this too. It adds joins, and may make a nest of a loop with several back edges.
+    function.run_passes("loop-simplify")?;
     let returning = returning_blocks(function);
     let (mut endless, mut has_results) = (Vec::new(), false);
     for nest in Nest::all(function) {
+        nest.store_carried_values();
         has_results |= nest.store_counters();
         endless.extend((!nest.ends_by_itself(&returning)).then(|| nest.cycle.header.terminator()));
     }
@@ -28,15 +25,19 @@ pub fn make_safe(function: Value) -> Result<()> {
     if has_results {
         pin_results(function)?;
     }
+    let nests: Vec<_> = Nest::all(function).into_iter().map(|nest| nest.cycle).collect();
+    super::joins::make_safe(function, &nests);
     Ok(())
 }
 
+fn never(before: Value) -> Value {
+    let zero = hidden_zero(before.function(), 0);
+    Builder::before(before).compare(Predicate::LLVMIntNE, zero, Value::zero(zero.ty()))
+}
+
 /// Gives a new block through which control could reach `instruction`, but never does.
-fn add_detour(instruction: Value) -> Block {
-    let zero = hidden_zero(instruction.function(), 0);
-    let never =
-        Builder::before(instruction).compare(Predicate::LLVMIntNE, zero, Value::zero(zero.ty()));
-    let detour = Builder::instead_of(instruction, never);
+pub fn add_detour(instruction: Value) -> Block {
+    let detour = Builder::instead_of(instruction, never(instruction));
     let block = keep_block(&detour).block();
     detour.go_to(instruction.block());
     block
@@ -90,6 +91,34 @@ impl Nest {
         self.exits_from(&self.own).any(|exit| returning.contains(&exit))
     }
 
+    fn depends_on(&self, value: Value, phi: Value) -> bool {
+        let (mut pending, mut seen) = (vec![value], FxHashSet::default());
+        while let Some(value) = pending.pop().filter(|_| !seen.contains(&phi)) {
+            if self.cycle.defines(value) && seen.insert(value) {
+                pending.extend(value.operands());
+            }
+        }
+        seen.contains(&phi)
+    }
+
+    /// Enzyme works out a value from the iteration before with this iteration's inner trip counts,
+    /// unless the value depends on its own last one.
+    fn store_carried_values(&self) {
+        let steps = self.cycle.header.instructions();
+        for phi in steps.into_iter().take_while(|step| step.is(Opcode::LLVMPHI)) {
+            for (index, (next, latch)) in phi.incoming().into_iter().enumerate() {
+                if self.cycle.defines(next)
+                    && next != latch.terminator()
+                    && !self.depends_on(next, phi)
+                {
+                    let end = latch.terminator();
+                    let condition = never(end);
+                    phi.set_operand(index, Builder::before(end).select(condition, phi, next));
+                }
+            }
+        }
+    }
+
     /// The reverse sweep works out a value that has left a nest again, from an inner trip count
     /// that it looks up under a stale outer counter. This has it store each such integer, and says
     /// whether there are other such values.
@@ -113,6 +142,17 @@ impl Nest {
     }
 }
 
+/// A value from which LLVM cannot tell that `detour` is never taken, or where it would lead.
+fn stand_in(result: Value, detour: Block) -> Value {
+    let (builder, zero) =
+        (Builder::before(detour.terminator()), || hidden_zero(detour.function(), 0));
+    match result.ty() {
+        ty if ty.is_pointer() => builder.element(Type::integer(8), result, zero()),
+        ty if ty.integer_bits().is_some() => builder.resize(zero(), ty),
+        ty => Value::zero(ty),
+    }
+}
+
 /// Enzyme stores a value that is chosen after its loop, so each gets a choice that is never made.
 fn pin_results(function: Value) -> Result<()> {
     function.run_passes("loop-simplify,lcssa")?;
@@ -129,7 +169,7 @@ fn pin_results(function: Value) -> Result<()> {
                 let chosen = Builder::before(rest[0]).phi(result.ty());
                 result.replace_uses_with(chosen);
                 chosen.add_incoming(result, exit);
-                chosen.add_incoming(Value::zero(result.ty()), detour);
+                chosen.add_incoming(stand_in(result, detour), detour);
             }
         }
     }
