@@ -1,10 +1,9 @@
 //! Shapes of loop for which Enzyme silently reads the wrong value from its tape.
 
 use super::activity::mark_inactive;
+use super::trip_counts;
 use crate::cfg::{cycles, innermost, is_irreducible};
-use crate::llvm::{
-    Attribute, Block, Builder, HIDDEN_MEMORY, Module, Opcode, Place, Predicate, Type, Value,
-};
+use crate::llvm::{Attribute, Block, Builder, HIDDEN_MEMORY, Module, Opcode, Place, Type, Value};
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -28,68 +27,13 @@ pub fn make_safe(module: Module) -> Result<()> {
         super::nests::make_safe(function)?;
         let mut cycles = cycles(function);
         hide_running_values(function);
-        cycles.iter().for_each(|cycle| hide_lower_bounds(&cycle.body));
+        for cycle in &cycles {
+            trip_counts::hide_lower_bounds(&cycle.body);
+            trip_counts::keep_inequalities(cycle);
+        }
         tell_loads_apart(function, &innermost(&mut cycles));
     }
     Ok(())
-}
-
-/// Enzyme works out trip counts again in the reverse sweep, at times from values that it did not
-/// keep. A loop whose exits it cannot read is counted instead.
-pub fn hide_trip_counts(module: Module) {
-    // Enzyme sizes a parallel loop's tape from its bounds.
-    let serial = module
-        .defined_functions()
-        .into_iter()
-        .filter(|function| !function.name().contains("omp_outlined"));
-    serial.flat_map(cycles).flat_map(|cycle| exits(&cycle.body)).for_each(hide_condition);
-}
-
-/// The branches that can leave a loop, on a condition that is in plain sight.
-fn exits(body: &FxHashSet<Block>) -> Vec<Value> {
-    let leaving =
-        body.iter().filter(|block| block.successors().iter().any(|next| !body.contains(next)));
-    leaving
-        .map(|block| block.terminator())
-        .filter(|end| {
-            !end.is_call() && end.operand(0).is_instruction() && !end.operand(0).is_call()
-        })
-        .collect()
-}
-
-fn hide_condition(exit: Value) {
-    exit.set_operand(0, stored(&Builder::before(exit), exit.operand(0)));
-}
-
-/// For a loop that goes on while `counter >= bound`, Enzyme takes both for unsigned, and records
-/// that `bound + -1` does not wrap. That is false, and spoils the trip counts of other loops too.
-fn hide_lower_bounds(body: &FxHashSet<Block>) {
-    let branches = exits(body).into_iter().filter(|exit| exit.is(Opcode::LLVMBr));
-    branches
-        .filter(|exit| {
-            has_lower_bound(exit.operand(0), body.contains(&exit.block().successors()[0]), body)
-        })
-        .for_each(hide_condition);
-}
-
-fn has_lower_bound(condition: Value, goes_on: bool, body: &FxHashSet<Block>) -> bool {
-    use Predicate::*;
-    if !condition.is(Opcode::LLVMICmp) {
-        let is_logic = matches!(
-            condition.opcode(),
-            Some(Opcode::LLVMAnd | Opcode::LLVMOr | Opcode::LLVMSelect)
-        );
-        return is_logic
-            && condition.operands().into_iter().any(|part| has_lower_bound(part, goes_on, body));
-    }
-    let counter = match (condition.predicate(), goes_on) {
-        (LLVMIntUGE | LLVMIntSGE, true) | (LLVMIntULT | LLVMIntSLT, false) => 0,
-        (LLVMIntULE | LLVMIntSLE, true) | (LLVMIntUGT | LLVMIntSGT, false) => 1,
-        _ => return false,
-    };
-    let varies = |value: Value| value.is_instruction() && body.contains(&value.block());
-    let [counter, bound] = [counter, 1 - counter].map(|side| condition.operand(side));
-    varies(counter) && !varies(bound) && !bound.is_constant()
 }
 
 /// Enzyme promises LLVM that the address of a tape stays the same, even while the tape grows.

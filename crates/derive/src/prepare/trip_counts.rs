@@ -1,0 +1,122 @@
+//! Loops whose number of iterations Enzyme gets wrong.
+
+use super::loops::stored;
+use crate::cfg::{Cycle, cycles};
+use crate::llvm::{Block, Builder, Module, Opcode, Predicate, Value};
+use rustc_hash::FxHashSet;
+
+/// Enzyme works out trip counts again in the reverse sweep, at times from values that it did not
+/// keep. A loop whose exits it cannot read is counted instead.
+pub fn hide_trip_counts(module: Module) {
+    // Enzyme sizes a parallel loop's tape from its bounds.
+    let serial = module
+        .defined_functions()
+        .into_iter()
+        .filter(|function| !function.name().contains("omp_outlined"));
+    serial.flat_map(cycles).flat_map(|cycle| exits(&cycle.body)).for_each(hide_condition);
+}
+
+/// The branches that can leave a loop, on a condition that is in plain sight.
+fn exits(body: &FxHashSet<Block>) -> Vec<Value> {
+    let leaving =
+        body.iter().filter(|block| block.successors().iter().any(|next| !body.contains(next)));
+    leaving
+        .map(|block| block.terminator())
+        .filter(|end| {
+            !end.is_call() && end.operand(0).is_instruction() && !end.operand(0).is_call()
+        })
+        .collect()
+}
+
+fn hide_condition(exit: Value) {
+    exit.set_operand(0, stored(&Builder::before(exit), exit.operand(0)));
+}
+
+/// For a loop that goes on while `counter >= bound`, Enzyme takes both for unsigned, and records
+/// that `bound + -1` does not wrap. That is false, and spoils the trip counts of other loops too.
+pub fn hide_lower_bounds(body: &FxHashSet<Block>) {
+    let branches = exits(body).into_iter().filter(|exit| exit.is(Opcode::LLVMBr));
+    branches
+        .filter(|exit| {
+            has_lower_bound(exit.operand(0), body.contains(&exit.block().successors()[0]), body)
+        })
+        .for_each(hide_condition);
+}
+
+fn has_lower_bound(condition: Value, goes_on: bool, body: &FxHashSet<Block>) -> bool {
+    use Predicate::*;
+    if !condition.is(Opcode::LLVMICmp) {
+        let is_logic = matches!(
+            condition.opcode(),
+            Some(Opcode::LLVMAnd | Opcode::LLVMOr | Opcode::LLVMSelect)
+        );
+        return is_logic
+            && condition.operands().into_iter().any(|part| has_lower_bound(part, goes_on, body));
+    }
+    let counter = match (condition.predicate(), goes_on) {
+        (LLVMIntUGE | LLVMIntSGE, true) | (LLVMIntULT | LLVMIntSLT, false) => 0,
+        (LLVMIntULE | LLVMIntSLE, true) | (LLVMIntUGT | LLVMIntSGT, false) => 1,
+        _ => return false,
+    };
+    let varies = |value: Value| value.is_instruction() && body.contains(&value.block());
+    let [counter, bound] = [counter, 1 - counter].map(|side| condition.operand(side));
+    varies(counter) && !varies(bound) && !bound.is_constant()
+}
+
+/// If `value` counts the iterations of `cycle`, its first value.
+fn counts_from(value: Value, cycle: &Cycle) -> Option<i64> {
+    let stepped = |sum: Value| {
+        (sum.is(Opcode::LLVMAdd) && sum.operand(1).as_integer() == Some(1)).then(|| sum.operand(0))
+    };
+    let phi = stepped(value).unwrap_or(value);
+    (phi.is(Opcode::LLVMPHI) && phi.block() == cycle.header).then_some(())?;
+    let (inside, outside): (Vec<_>, Vec<_>) =
+        phi.incoming().into_iter().partition(|(_, from)| cycle.body.contains(from));
+    inside.iter().all(|&(next, _)| stepped(next) == Some(phi)).then_some(())?;
+    outside.first()?.0.as_integer()?.checked_add((phi != value).into())
+}
+
+/// Enzyme turns `counter < bound` at a loop's end into `counter != bound`. That never ends if the
+/// bound moves, or if the counter is already past it.
+pub fn keep_inequalities(cycle: &Cycle) {
+    use Predicate::*;
+    let ends = exits(&cycle.body)
+        .into_iter()
+        .filter(|end| end.block().successors().contains(&cycle.header));
+    for end in ends.filter(|end| end.is(Opcode::LLVMBr) && end.operand(0).is(Opcode::LLVMICmp)) {
+        let test = end.operand(0);
+        let counter = |side| {
+            Some((
+                side,
+                counts_from(test.operand(side), cycle).filter(|first| (0..=1).contains(first))?,
+            ))
+        };
+        let Some((side, first)) = counter(0).or_else(|| counter(1)) else { continue };
+        let (is_signed, asks_less) = match test.predicate() {
+            LLVMIntEQ | LLVMIntNE => continue,
+            LLVMIntULT | LLVMIntULE => (false, side == 0),
+            LLVMIntUGT | LLVMIntUGE => (false, side == 1),
+            LLVMIntSLT | LLVMIntSLE => (true, side == 0),
+            LLVMIntSGT | LLVMIntSGE => (true, side == 1),
+        };
+        let (bound, goes_on) =
+            (test.operand(1 - side), end.block().successors()[0] == cycle.header);
+        let is_strict =
+            matches!(test.predicate(), LLVMIntULT | LLVMIntUGT | LLVMIntSLT | LLVMIntSGT);
+        if cycle.defines(bound) || asks_less != goes_on {
+            hide_condition(end);
+        } else if first == 1 && is_strict == asks_less && !bound.is_constant() {
+            let (Some(preheader), Some(bits)) = (cycle.preheader(), bound.ty().integer_bits())
+            else {
+                hide_condition(end);
+                continue;
+            };
+            let name = format!("llvm.{}max.i{bits}", if is_signed { 's' } else { 'u' });
+            let builder = Builder::before(preheader.terminator());
+            test.set_operand(
+                1 - side,
+                builder.call_named(&name, bound.ty(), &[bound, Value::integer(bits, 1)]),
+            );
+        }
+    }
+}
