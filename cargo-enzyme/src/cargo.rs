@@ -1,9 +1,11 @@
 //! `cargo enzyme build`, its relatives, and `cargo enzyme env`.
 
-use crate::environment;
+use crate::environment::{self, Variables};
 use anyhow::{Context, Result};
+use cargo_config2::Config;
 use enzyme_link::options::{self, Options};
 use enzyme_toolchain::{Llvm, Toolchain};
+use enzyme_wrappers::{joined, rust::Rustc};
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
@@ -12,9 +14,33 @@ use std::path::Path;
 
 pub const VERBS: [&str; 6] = ["build", "run", "test", "bench", "nextest", "install"];
 
-fn toolchain(options: &Options) -> Result<Toolchain> {
-    let llvm = Llvm::find(options.llvm.as_deref())?;
-    Toolchain::installed(&llvm).or_else(|_| crate::setup::run(Some(llvm.root()), None))
+/// The toolchain that fits the rustc in use. `options` then name it.
+fn toolchain(config: &Config, options: &mut Options) -> Result<Toolchain> {
+    let rustc = Rustc::ask(config.build.rustc.as_deref().unwrap_or("rustc".as_ref()).as_ref())?;
+    let found = match &options.llvm {
+        Some(chosen) => Some(rustc.check(Llvm::find(Some(chosen))?)?),
+        None => Llvm::among(rustc.readers()?).ok(),
+    };
+    let toolchain = crate::setup::on_first_use(found)?;
+    if !Llvm::find(options.llvm.as_deref()).is_ok_and(|llvm| llvm == toolchain.llvm) {
+        options.set(joined("--enzyme-llvm=", toolchain.llvm.root()))?;
+    }
+    Ok(toolchain)
+}
+
+/// `ours` are the options of ours that were given. `manifest` and `is_local` say what is built.
+fn variables(
+    mut ours: Vec<OsString>,
+    manifest: Option<&Path>,
+    is_local: bool,
+) -> Result<Variables> {
+    let config = Config::load().context("cannot read cargo's configuration")?;
+    let mut options = Options::take(&mut ours)?;
+    let toolchain = toolchain(&config, &mut options)?;
+    let mut variables = environment::variables(&config, &toolchain, manifest, is_local)?;
+    let flags = Some(options.to_variable()?).filter(|flags| !flags.is_empty());
+    variables.extend(flags.map(|flags| (options::VARIABLE.into(), flags)));
+    Ok(variables)
 }
 
 /// The index of the argument that holds an option's value, and where in it the value starts.
@@ -37,19 +63,14 @@ fn value<'a>(arguments: &'a [OsString], option: &str) -> Option<&'a Path> {
 pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
     let for_program = arguments
         .split_off(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
-    let (mut ours, mut arguments): (Vec<_>, Vec<_>) =
+    let (ours, mut arguments): (Vec<_>, Vec<_>) =
         arguments.into_iter().partition(|word| options::is_ours(word));
-    let has_options = !ours.is_empty();
-    let options = Options::take(&mut ours)?;
 
     let installed = value(&arguments, "--path").map(|path| path.join("Cargo.toml"));
     let manifest = value(&arguments, "--manifest-path").or(installed.as_deref());
     let is_local = arguments[0] != "install" || manifest.is_some();
     let mut cargo = environment::cargo();
-    cargo.envs(environment::variables(&toolchain(&options)?, manifest, is_local)?);
-    if has_options {
-        cargo.env(options::VARIABLE, options.to_variable()?);
-    }
+    cargo.envs(variables(ours, manifest, is_local)?);
     if let Some(((index, start), given)) =
         find_value(&arguments, "--target-dir").zip(value(&arguments, "--target-dir"))
     {
@@ -61,8 +82,7 @@ pub fn run(mut arguments: Vec<OsString>) -> Result<()> {
 }
 
 pub fn print_environment(as_json: bool) -> Result<()> {
-    let variables =
-        environment::variables(&toolchain(&Options::take(&mut Vec::new())?)?, None, true)?;
+    let variables = variables(Vec::new(), None, true)?;
     let text = if as_json {
         environment::as_json(&variables)
     } else {

@@ -32,6 +32,7 @@ pub fn run(llvm: Option<&Path>) -> Result<()> {
     for command in [
         siblings::compiler_name(Language::C),
         siblings::compiler_name(Language::Cxx),
+        siblings::compiler_name(Language::Fortran),
         enzyme_link::COMMAND,
         enzyme_config::COMMAND,
         enzyme_wrappers::LAUNCHER_COMMAND,

@@ -1,6 +1,6 @@
 //! The variables that make cargo build with derivatives. Each adds to what the user configured.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use cargo_config2::Config;
 use enzyme_toolchain::{Language, Toolchain};
 use enzyme_wrappers::rust::{self, BUILD_VARIABLE, INNER_RUSTDOC, INNER_WRAPPER};
@@ -27,11 +27,11 @@ pub fn own_directory(directory: PathBuf) -> PathBuf {
 
 /// `manifest` names the package, if it is not the one around the working directory.
 pub fn variables(
+    config: &Config,
     toolchain: &Toolchain,
     manifest: Option<&Path>,
     is_local: bool,
 ) -> Result<Variables> {
-    let config = Config::load().context("cannot read cargo's configuration")?;
     let mut variables = Variables::new();
     let mut set = |name: &str, value: OsString| variables.push((name.to_owned(), value));
     for (name, ours, inner, configured) in [

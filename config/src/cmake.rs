@@ -2,7 +2,7 @@
 
 use crate::flags::for_cmake;
 use anyhow::{Context, Result, bail};
-use enzyme_toolchain::{LLVM_MAJOR, Language, Llvm, Toolchain};
+use enzyme_toolchain::{Language, Llvm, Toolchain};
 use enzyme_wrappers::{LAUNCHER_COMMAND, joined, siblings};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -22,11 +22,18 @@ fn set(name: &str, words: &[impl AsRef<OsStr>]) -> Vec<u8> {
     [format!("set({name} [{fence}[").as_bytes(), &list, format!("]{fence}])\n").as_bytes()].concat()
 }
 
-/// Writes the package where CMake looks for one of a program on `PATH`, and gives its directory.
+/// Where CMake looks for the package of a program on `PATH`, and a place for when that is read-only.
+pub fn directories() -> Result<[PathBuf; 2]> {
+    let program = siblings::path(crate::COMMAND)?;
+    let prefix = program.ancestors().skip(1).find(|directory| !directory.ends_with("bin"));
+    Ok([prefix.unwrap_or(&program), &enzyme_toolchain::home()?]
+        .map(|prefix| prefix.join("share/cmake/Enzyme")))
+}
+
+/// Writes the package, and gives its directory.
 pub fn install() -> Result<PathBuf> {
     let program = siblings::path(crate::COMMAND)?;
-    let write = |prefix: &Path| {
-        let directory = prefix.join("share/cmake/Enzyme");
+    let write = |directory: PathBuf| {
         let installation = [
             set("Enzyme_CONFIG_PROGRAM", &[&program]),
             set("Enzyme_VERSION", &[env!("CARGO_PKG_VERSION")]),
@@ -40,21 +47,16 @@ pub fn install() -> Result<PathBuf> {
         })?;
         anyhow::Ok(directory)
     };
-    let prefix = program
-        .ancestors()
-        .skip(1)
-        .find(|directory| !directory.ends_with("bin"))
-        .unwrap_or(&program);
-    write(prefix).or_else(|_| write(&enzyme_toolchain::home()?))
+    let [beside_commands, in_home] = directories()?;
+    write(beside_commands).or_else(|_| write(in_home))
 }
 
 /// Asking sees through links, compiler caches and our own wrappers.
 fn llvm_behind(compiler: &OsStr) -> Option<Llvm> {
     let answer = Command::new(compiler).arg("-print-resource-dir").output().ok()?.stdout;
     let resources = Path::new(OsStr::from_bytes(answer.trim_ascii_end()));
-    resources
-        .ends_with(LLVM_MAJOR.to_string())
-        .then(|| Llvm::find(resources.ancestors().nth(3)).ok())?
+    Llvm::at(resources.ancestors().nth(3)?)
+        .filter(|llvm| resources.ends_with(llvm.major().to_string()))
 }
 
 /// Checks the project's compilers, each given as `LANGUAGE=PATH`, and gives CMake code that
@@ -64,9 +66,7 @@ pub fn variables(compilers: &[OsString], chosen: Option<&Path>) -> Result<OsStri
     for compiler in compilers {
         let mut parts = compiler.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
         let (language, path) = parts.next().zip(parts.next()).context("expected LANGUAGE=PATH")?;
-        match llvm_behind(path)
-            .filter(|found| llvm.as_ref().is_none_or(|first| first.root() == found.root()))
-        {
+        match llvm_behind(path).filter(|found| llvm.as_ref().is_none_or(|first| first == found)) {
             Some(found) => llvm = Some(found),
             None => {
                 let llvm = llvm.map_or_else(|| Llvm::find(chosen), Ok)?;
@@ -77,9 +77,10 @@ pub fn variables(compilers: &[OsString], chosen: Option<&Path>) -> Result<OsStri
                     ))
                 };
                 bail!(
-                    "the {} compiler is {}, but Enzyme needs the clang {LLVM_MAJOR} in {}. Configure again with\n  --fresh {} {}",
+                    "the {} compiler is {}, but Enzyme needs the clang {} in {}. Configure again with\n  --fresh {} {}",
                     language.display(),
                     path.display(),
+                    llvm.major(),
                     llvm.root().display(),
                     option("C", Language::C)?,
                     option("CXX", Language::Cxx)?
@@ -88,13 +89,7 @@ pub fn variables(compilers: &[OsString], chosen: Option<&Path>) -> Result<OsStri
         }
     }
     let llvm = llvm.map_or_else(|| Llvm::find(chosen), Ok)?;
-    let toolchain = Toolchain::installed(&llvm).map_err(|_| {
-        anyhow::anyhow!(
-            "Enzyme is not set up for this compiler; run\n  {} --llvm '{}'",
-            enzyme_toolchain::SETUP_COMMAND,
-            llvm.root().display()
-        )
-    })?;
+    let toolchain = Toolchain::installed(&llvm)?;
     let launcher =
         [siblings::path(LAUNCHER_COMMAND)?.into(), joined("--enzyme-llvm=", llvm.root())];
     let code = [
@@ -103,7 +98,7 @@ pub fn variables(compilers: &[OsString], chosen: Option<&Path>) -> Result<OsStri
         set("Enzyme_INCLUDE_DIR", &[toolchain.include()]),
         set("Enzyme_LLVM_BINARY_DIR", &[llvm.root()]),
         set("Enzyme_LLVM_DIR", &[llvm.library_directory().join("cmake/llvm")]),
-        set("Enzyme_LLVM_VERSION_MAJOR", &[LLVM_MAJOR.to_string()]),
+        set("Enzyme_LLVM_VERSION_MAJOR", &[llvm.major().to_string()]),
         set("Enzyme_CLANG_EXE", &[llvm.compiler(Language::C)]),
     ];
     Ok(OsString::from_vec(code.concat()))

@@ -28,7 +28,7 @@ pub const COMMAND: &str = "enzyme-config";
     after_help = "Examples:\n  cmake -DEnzyme_DIR=\"$(enzyme-config --cmake-dir)\" ..\n  \
         c++ tool.cpp $(enzyme-config --cxxflags --ldflags --libs --static clangCodeGen)"
 )]
-struct Arguments {
+pub struct Arguments {
     /// The directory of the CMake package
     #[arg(long, group = "path")]
     cmake_dir: bool,

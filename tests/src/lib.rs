@@ -1,6 +1,7 @@
 //! Runs the built commands on throwaway projects.
 
 mod large_project;
+pub mod parsers;
 
 pub use large_project::large_project;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -14,7 +15,7 @@ use tempfile::TempDir;
 const SECONDS_PER_STEP: u32 = 300;
 
 /// The directory of the commands under test. They are installed outside the checkout, in a path
-/// with a space, and set up.
+/// with a space, and set up for LLVM 22 and 19.
 pub static COMMANDS: LazyLock<PathBuf> = LazyLock::new(|| {
     let checkout = BuildHasherDefault::<DefaultHasher>::new().hash_one(repository());
     let prefix = env::temp_dir().join(format!("enzyme tests {checkout:x}"));
@@ -22,8 +23,11 @@ pub static COMMANDS: LazyLock<PathBuf> = LazyLock::new(|| {
     install.args(["install", "--quiet", "--locked", "--path", "cargo-enzyme", "--root"]);
     install.arg(&prefix).args(cfg!(debug_assertions).then_some("--debug"));
     install.current_dir(repository());
-    let mut setup = Command::new(prefix.join("bin/cargo-enzyme"));
-    setup.arg("setup");
+    // The last that is set up becomes the default.
+    let mut setup = Command::new("sh");
+    setup.current_dir(prefix.join("bin")).arg("-c").arg(
+        "{ ./enzyme-config --llvm 19 --includedir || ./cargo-enzyme setup --llvm 19; } && ./cargo-enzyme setup --llvm 22",
+    );
     for mut command in [install, setup] {
         let output = command.output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

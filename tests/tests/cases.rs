@@ -4,6 +4,7 @@
 //! checks its own derivatives. Each directive may repeat:
 //!
 //! - `build: FLAGS` is one way to build it. Without any: `-O0 -g`, `-O0` and `-O2`.
+//!   The last is repeated with LLVM 19, except for Fortran or after `not with LLVM 19: REASON`.
 //! - `flags: FLAGS` are added to each of those, and `libraries: FLAGS` to the link.
 //! - `refused: TEXT` is in the link's error, and `warns: TEXT` in its warnings.
 //! - `stops: TEXT` is in the message with which the program stops.
@@ -69,13 +70,20 @@ fn main() {
     for path in children(root.clone()).flat_map(children) {
         let case: &str = fs::read_to_string(&path).unwrap().leak();
         let builds = Some(directives(case, "build")).filter(|builds| !builds.is_empty());
-        for build in builds.unwrap_or(DEFAULT_BUILDS.into()) {
+        let mut builds: Vec<String> =
+            builds.unwrap_or(DEFAULT_BUILDS.into()).into_iter().map(Into::into).collect();
+        if !path.starts_with(root.join("fortran"))
+            && directives(case, "not with LLVM 19").is_empty()
+        {
+            builds.push(format!("{} --enzyme-llvm=19", builds[builds.len() - 1]));
+        }
+        for build in builds {
             let name = format!(
                 "{} {build}",
                 path.strip_prefix(&root).unwrap().with_extension("").display()
             );
             trials.push(Trial::test(name, move || {
-                check(case, build);
+                check(case, &build);
                 Ok(())
             }));
         }

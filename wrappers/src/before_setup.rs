@@ -33,7 +33,7 @@ pub struct Watch {
 }
 
 /// The first name in a source file, outside comments, that needs the front end.
-fn needing_name(text: &[u8]) -> Option<String> {
+pub fn needing_name(text: &[u8]) -> Option<String> {
     memmem::find_iter(text, b"enzyme").find_map(|start| {
         let (before, after) = (&text[..start], &text[start + "enzyme".len()..]);
         let separator = ["_", "::", "/"]

@@ -8,7 +8,9 @@ use enzyme_link::options::{self, Options};
 use enzyme_link::{claim_bitcode, response};
 use enzyme_toolchain::{Device, Language, Llvm, Toolchain};
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 
 pub fn run(language: Language, mut arguments: Vec<OsString>) -> Result<ExitStatus> {
@@ -133,10 +135,30 @@ fn drive(
     if let Some(watch) = watch {
         watch.finish(&line)?;
     }
-    if marks_objects && status.success() {
-        line.outputs().iter().try_for_each(|object| claim_bitcode(object))?;
+    for object in line.outputs().iter().filter(|_| marks_objects) {
+        match status.success() {
+            true => claim_bitcode(object).inspect_err(|_| _ = std::fs::remove_file(object))?,
+            false => remove_unfinished(object),
+        }
     }
     Ok(status)
+}
+
+/// On a full disk, clang leaves the `NAME-DIGITS.o.tmp` that was to become `NAME.o`.
+fn remove_unfinished(object: &Path) {
+    let (stem, extension) =
+        (object.file_stem().unwrap_or_default(), object.extension().unwrap_or_default());
+    let (start, end) =
+        ([stem.as_bytes(), b"-"].concat(), [b".", extension.as_bytes(), b".tmp"].concat());
+    let is_unfinished = |name: &[u8]| {
+        let digits = name.strip_prefix(&*start).and_then(|rest| rest.strip_suffix(&*end));
+        digits.is_some_and(|digits| digits.len() == 8 && digits.iter().all(u8::is_ascii_hexdigit))
+    };
+    let beside =
+        Path::new(".").join(object).with_file_name("").read_dir().into_iter().flatten().flatten();
+    beside
+        .filter(|entry| is_unfinished(entry.file_name().as_bytes()))
+        .for_each(|entry| _ = std::fs::remove_file(entry.path()));
 }
 
 fn front_end_arguments(toolchain: &Toolchain) -> [OsString; 3] {

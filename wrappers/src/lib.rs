@@ -3,8 +3,8 @@
 //! A wrapper adds to the user's arguments and lets clang's driver do the rest. The driver calls
 //! `enzyme-ld` as its linker, which is how the link step gets the complete, final line.
 
-mod before_setup;
-mod command_line;
+pub mod before_setup;
+pub mod command_line;
 mod compiler;
 mod device;
 mod flang;

@@ -1,4 +1,4 @@
-//! The README's two commands. Each does all its own set-up on Debian 12.
+//! The README's two commands, fuzzing and the release archive. Each does all its own set-up on Debian 12.
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -7,14 +7,15 @@ type Result<T> = std::result::Result<T, String>;
 
 const BUILD_PACKAGES: &str =
     "clang-22 lld-22 llvm-22-dev libclang-22-dev cmake ninja-build make libzstd-dev zlib1g-dev";
-const TEST_PACKAGES: &str = "libclang-rt-22-dev libomp-22-dev libpolly-22-dev clangd-22 clang-19 flang-22 \
+const TEST_PACKAGES: &str = "libclang-rt-22-dev libomp-22-dev libpolly-22-dev clangd-22 flang-22 \
+    clang-19 lld-19 llvm-19-dev libclang-19-dev libclang-rt-19-dev \
     libeigen3-dev libblas-dev mold g++ meson autoconf automake libtool pkgconf ccache sccache distcc \
-    clang-tools-22 spirv-tools ocl-icd-opencl-dev python3-dev python3-venv";
+    clang-tools-22 spirv-tools ocl-icd-opencl-dev procps python3-dev python3-venv";
 /// From conda-forge, each in its own directory under `target/tools`. That LLVM has no Polly.
 const TEST_TOOLS: [(&str, &str); 5] = [
     ("cmake", "cmake"),
     ("llvm", "clangdev=22.1.0 llvmdev=22.1.0"),
-    ("python", "ruff mypy numpy"),
+    ("linters", "ruff mypy numpy actionlint"),
     ("opencl", "pocl-cpu=7.1"),
     (
         "cuda",
@@ -27,7 +28,9 @@ fn main() -> ExitCode {
     let result = match arguments.split_first() {
         Some((task, _)) if task == "demo" => demo(),
         Some((task, rest)) if task == "test" => test(rest),
-        _ => Err("usage: cargo xtask demo | cargo xtask test [ARGUMENTS OF cargo test]".into()),
+        Some((task, [seconds])) if task == "fuzz" => fuzz(seconds),
+        Some((task, [archive, rest @ ..])) if task == "dist" => dist(archive, rest),
+        _ => Err("usage: cargo xtask demo | test [ARGUMENTS OF cargo test] | fuzz SECONDS | dist ARCHIVE [ARGUMENTS OF cargo install]".into()),
     };
     result
         .inspect_err(|error| eprintln!("xtask: {error}"))
@@ -41,12 +44,21 @@ fn demo() -> Result<()> {
     run(command("make").args(["-C", "examples/spring", "CC=enzyme-cc", "run"]))
 }
 
+/// Packs the commands in an archive, whose one directory works wherever it is put.
+fn dist(archive: &str, arguments: &[String]) -> Result<()> {
+    let archive = std::path::absolute(archive).map_err(|error| error.to_string())?;
+    _ = std::fs::remove_dir_all(repository().join("target/dist"));
+    let install = "install --locked --no-track --path cargo-enzyme --root target/dist/cargo-enzyme";
+    run(cargo().args(install.split(' ')).args(arguments))?;
+    run(command("ln").args(["-s", "enzyme-cxx", "target/dist/cargo-enzyme/bin/enzyme-c++"]))?;
+    run(command("cp")
+        .args("-r README.md LICENSE-APACHE LICENSE-MIT docs target/dist/cargo-enzyme".split(' ')))?;
+    run(command("tar").arg("-caf").arg(archive).args(["-C", "target/dist", "cargo-enzyme"]))
+}
+
 fn test(arguments: &[String]) -> Result<()> {
     install_packages(&format!("{BUILD_PACKAGES} {TEST_PACKAGES}"))?;
-    if !cargo().args(["nextest", "--version"]).output().is_ok_and(|output| output.status.success())
-    {
-        run(cargo().args(["install", "--locked", "cargo-nextest@0.9.143"]))?;
-    }
+    install_subcommand("nextest", "0.9.143")?;
     for (name, packages) in TEST_TOOLS {
         let prefix = repository().join("target/tools").join(name);
         if !prefix.join("bin").exists() {
@@ -55,6 +67,31 @@ fn test(arguments: &[String]) -> Result<()> {
         }
     }
     run(cargo().args(["test", "--locked", "--workspace", "--no-fail-fast"]).args(arguments))
+}
+
+/// Fuzzes each parser for so long, starting from the samples that the seeded test leaves.
+fn fuzz(seconds: &str) -> Result<()> {
+    install_subcommand("fuzz", "0.13.1")?;
+    test(&["--test".into(), "parsers".into()])?;
+    let corpora =
+        repository().join("target/tmp/corpus").read_dir().map_err(|error| error.to_string())?;
+    corpora.flatten().try_for_each(|corpus| {
+        let mut fuzzer = cargo();
+        fuzzer
+            .args("fuzz run --sanitizer=none --target-dir=target/fuzz parsers".split(' '))
+            .arg(corpus.path());
+        run(fuzzer
+            .arg("--")
+            .arg(format!("-max_total_time={seconds}"))
+            .env("PARSER", corpus.file_name()))
+    })
+}
+
+fn install_subcommand(name: &str, version: &str) -> Result<()> {
+    if cargo().args([name, "--version"]).output().is_ok_and(|output| output.status.success()) {
+        return Ok(());
+    }
+    run(cargo().args(["install", "--locked", &format!("cargo-{name}@{version}")]))
 }
 
 fn install_packages(packages: &str) -> Result<()> {

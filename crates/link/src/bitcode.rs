@@ -2,12 +2,15 @@
 //!
 //! The formats are in LLVM's `BitCodeFormat` document and `llvm/Object/IRSymtab.h`.
 
+use crate::object::Symbol;
+
 pub const MAGIC: &[u8] = b"BC\xC0\xDE";
 
 const STRING_TABLE_BLOCK: u32 = 23;
 const SYMBOL_TABLE_BLOCK: u32 = 25;
 
 /// Offsets in the symbol table's header, in 32-bit words.
+const PRODUCER: usize = 1;
 const SYMBOLS_RANGE: usize = 7;
 const SOURCE_FILE_NAME: usize = 13;
 const SYMBOL_BYTES: usize = 24;
@@ -18,8 +21,6 @@ const WEAK: u32 = 1 << 4;
 const COMMON: u32 = 1 << 5;
 const GLOBAL: u32 = 1 << 10;
 const FORMAT_SPECIFIC: u32 = 1 << 11;
-
-use crate::object::Symbol;
 
 #[derive(Clone, Copy, Default)]
 pub struct Bitcode<'a> {
@@ -108,6 +109,11 @@ impl<'a> Bitcode<'a> {
 
     fn string(self, entry: &[u8], index: usize) -> Option<&'a [u8]> {
         self.strings.get(word(entry, index)? as usize..)?.get(..word(entry, index + 1)? as usize)
+    }
+
+    /// The major version of the LLVM that wrote this.
+    pub fn llvm_major(self) -> Option<u32> {
+        str::from_utf8(self.string(self.table, PRODUCER)?).ok()?.split('.').next()?.parse().ok()
     }
 
     pub fn source_file(self) -> &'a [u8] {

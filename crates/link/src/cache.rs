@@ -13,6 +13,7 @@ use std::time::SystemTime;
 
 /// Holds the total size of the entries, and is locked while that changes.
 const USAGE_FILE: &str = "usage";
+const TAG_FILE: &str = "CACHEDIR.TAG";
 const ENTRIES: &str = "entries";
 
 pub fn digest(value: &impl Serialize) -> Hash {
@@ -70,7 +71,7 @@ fn write_entry(directory: &Path, path: &Path, key: Hash, value: &impl Serialize)
     let shard = path.parent().unwrap_or(directory);
     // Counting first means that a write which is cut short is still evicted in time.
     update_usage(directory, |usage| usage.saturating_add(disk_size(payload.len() as u64 + 32)))?;
-    std::fs::create_dir_all(shard)?;
+    enzyme_toolchain::ensure_private(shard)?;
     let mut file = tempfile::NamedTempFile::new_in(shard)?;
     file.write_all(blake3::keyed_hash(key.as_bytes(), &payload).as_bytes())?;
     file.write_all(&payload)?;
@@ -83,6 +84,7 @@ fn disk_size(bytes: u64) -> u64 {
 }
 
 fn update_usage(directory: &Path, update: impl FnOnce(u64) -> u64) -> Result<()> {
+    let _private = enzyme_process::PrivateFiles::from_now_on();
     let file = File::options()
         .read(true)
         .write(true)
@@ -92,22 +94,43 @@ fn update_usage(directory: &Path, update: impl FnOnce(u64) -> u64) -> Result<()>
     file.lock()?;
     let mut usage = [0; 8];
     if file.read_exact_at(&mut usage, 0).is_err() {
-        std::fs::write(
-            directory.join("CACHEDIR.TAG"),
-            "Signature: 8a477f597d28d172789f06886806bc55\n",
-        )?;
+        std::fs::write(directory.join(TAG_FILE), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
         usage = evict(directory, u64::MAX).to_le_bytes();
     }
     Ok(file.write_all_at(&update(u64::from_le_bytes(usage)).to_le_bytes(), 0)?)
 }
 
-/// Keeps the newest entries that fit in `budget`, and gives their size.
-fn evict(directory: &Path, budget: u64) -> u64 {
+fn entries(directory: &Path) -> Vec<(std::fs::Metadata, PathBuf)> {
     let children =
         |path: PathBuf| path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let files = children(directory.join(ENTRIES)).flat_map(children);
-    let mut entries: Vec<_> =
-        files.filter_map(|path| Some((path.metadata().ok()?, path))).collect();
+    let is_shard = |path: &PathBuf| path.file_name().is_some_and(|name| name.len() == 2);
+    let files = children(directory.join(ENTRIES)).filter(is_shard).flat_map(children);
+    files.filter_map(|path| Some((path.metadata().ok()?, path))).collect()
+}
+
+/// The number of entries, and their bytes on disk.
+pub fn usage(directory: &Path) -> (usize, u64) {
+    let entries = entries(directory);
+    (entries.len(), entries.iter().map(|(metadata, _)| disk_size(metadata.len())).sum())
+}
+
+pub fn empty(directory: &Path) -> Result<()> {
+    if directory.join(USAGE_FILE).exists() {
+        update_usage(directory, |_| evict(directory, 0))
+    } else {
+        Ok(())
+    }
+}
+
+/// All that a cache has in its directory, if there is one.
+pub fn files(directory: &Path) -> Vec<PathBuf> {
+    let paths = [ENTRIES, TAG_FILE, USAGE_FILE].map(|name| directory.join(name));
+    if paths[1..].iter().all(|path| path.is_file()) { paths.into() } else { Vec::new() }
+}
+
+/// Keeps the newest entries that fit in `budget`, and gives their size.
+fn evict(directory: &Path, budget: u64) -> u64 {
+    let mut entries = entries(directory);
     entries
         .sort_by_key(|(metadata, _)| std::cmp::Reverse((metadata.mtime(), metadata.mtime_nsec())));
     let mut kept = 0;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use enzyme_derive::device::{Linked, Program};
 use enzyme_derive::{group_sites, names};
 use enzyme_process::Pool;
-use enzyme_toolchain::{Device, libraries::map};
+use enzyme_toolchain::{Device, Llvm, libraries::map};
 use std::path::{Path, PathBuf};
 
 pub fn is_bitcode(file: &Path) -> bool {
@@ -27,7 +27,7 @@ pub fn link(
     options: &Options,
     pool: Pool,
 ) -> Result<Linked> {
-    let session = Session::start(options, pool)?;
+    let session = Session::start(&Llvm::find(options.llvm.as_deref())?, options, pool)?;
     let built_ins = fs_err::read(device.built_ins(&session.toolchain)?)?;
     let (inputs, maths) = (
         inputs.iter().map(fs_err::read).collect::<Result<Vec<_>, _>>()?,

@@ -3,8 +3,8 @@
 //! Without a request it only looks at symbol names, and the link runs as it was given.
 
 mod archive;
-mod bitcode;
-mod cache;
+pub mod bitcode;
+pub mod cache;
 mod dependencies;
 mod derivation;
 pub mod device;
@@ -12,8 +12,8 @@ mod elf;
 mod export;
 mod extensions;
 mod inputs;
-mod line;
-mod object;
+pub mod line;
+pub mod object;
 pub mod options;
 mod outlining;
 mod patch;
@@ -23,7 +23,7 @@ mod report;
 mod resolve;
 pub mod response;
 mod rewrite;
-mod script;
+pub mod script;
 mod sections;
 mod session;
 mod static_library;
@@ -83,7 +83,7 @@ pub fn link(
     let (mut session, mut exported) = (None, None);
     match program.as_ref().filter(|program| export.is_some() || program.has_requests()) {
         Some(program) => {
-            let session = session.insert(Session::start(options, pool)?);
+            let session = session.insert(Session::start(&program.llvm(options)?, options, pool)?);
             let mut rewrite = || {
                 exported = export.map(|place| Export::plan(session, program, place)).transpose()?;
                 let (mut changes, derivations) = derive(

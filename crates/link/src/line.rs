@@ -98,7 +98,7 @@ impl Line {
                 split_option(argument.as_bytes()).unwrap_or((b"", Some(argument.as_bytes())));
             if value.is_none() && takes_value(name) {
                 value = arguments.get(next).map(|value| value.as_bytes());
-                next += 1;
+                next += usize::from(value.is_some());
             }
             let value = OsStr::from_bytes(value.unwrap_or_default());
             let text = || value.to_string_lossy().into_owned();

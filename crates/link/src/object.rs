@@ -70,7 +70,7 @@ impl Object {
         Format::of(data).symbols()
     }
 
-    pub fn elf(&self) -> Option<Elf<'static>> {
+    pub(crate) fn elf(&self) -> Option<Elf<'static>> {
         if let Format::Elf(elf) = self.format { Some(elf) } else { None }
     }
 

@@ -40,10 +40,9 @@ fn parse_bytes(text: &str) -> Option<u64> {
     digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power))
 }
 
-impl Options {
-    /// Reads the environment, then takes our options out of `arguments` and its response files.
-    pub fn take(arguments: &mut Vec<OsString>) -> Result<Self> {
-        let mut options = Self {
+impl Default for Options {
+    fn default() -> Self {
+        Self {
             llvm: None,
             linker: None,
             after_compiling: false,
@@ -56,13 +55,29 @@ impl Options {
             memory_limit: 8 << 30,
             cache_size: 2 << 30,
             given: Vec::new(),
-        };
-        let flags = std::env::var_os(VARIABLE).unwrap_or_default();
+        }
+    }
+}
+
+impl Options {
+    /// The inverse of [`Self::to_variable`].
+    pub fn from_variable(flags: &OsStr) -> Result<Self> {
+        let mut options = Self::default();
         let words = shlex::bytes::split(flags.as_bytes())
             .with_context(|| format!("{VARIABLE} has an unclosed quote"))?;
         for word in words {
             options.set(OsString::from_vec(word)).with_context(|| format!("in {VARIABLE}"))?;
         }
+        Ok(options)
+    }
+
+    pub fn from_environment() -> Result<Self> {
+        Self::from_variable(&std::env::var_os(VARIABLE).unwrap_or_default())
+    }
+
+    /// Reads the environment, then takes our options out of `arguments` and its response files.
+    pub fn take(arguments: &mut Vec<OsString>) -> Result<Self> {
+        let mut options = Self::from_environment()?;
         let (ours, others): (Vec<_>, _) =
             crate::response::expand(arguments)?.into_iter().partition(|argument| is_ours(argument));
         if !ours.is_empty() {

@@ -5,8 +5,11 @@ use crate::export::Library;
 use crate::inputs::Inputs;
 use crate::line::Line;
 use crate::object::contains;
+use crate::options::Options;
 use crate::resolve::Resolution;
+use anyhow::{Context, Result, ensure};
 use enzyme_derive::{Definition, Origin, Presence, Stamp, Unit, UnitId, names};
+use enzyme_toolchain::{LLVM_MAJORS, Llvm, Toolchain};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -126,6 +129,25 @@ impl<'a> LinkedProgram<'a> {
         (0..self.inputs.objects.len()).filter(|&object| {
             self.resolution.is_loaded[object] && !self.inputs.objects[object].is_shared()
         })
+    }
+
+    /// The LLVM that compiled the newest unit if it is set up, or else one that can read it.
+    pub fn llvm(&self, options: &Options) -> Result<Llvm> {
+        let chosen = Llvm::find(options.llvm.as_deref())?;
+        let version =
+            |unit: &UnitEntry| (unit.bitcode.llvm_major().unwrap_or(chosen.major()), unit.object);
+        let newest = self.units.iter().map(version).max();
+        let Some((major, object)) = newest.filter(|&(major, _)| major != chosen.major()) else {
+            return Ok(chosen);
+        };
+        let set_up = |majors| Ok(Toolchain::installed(&Llvm::among(majors)?)?.llvm);
+        let last = *LLVM_MAJORS.end();
+        set_up(major..=major)
+            .or_else(|_: anyhow::Error| {
+                ensure!(major <= last, "this cargo-enzyme reads none after {last}");
+                if major < chosen.major() { Ok(chosen) } else { set_up(major..=last) }
+            })
+            .with_context(|| format!("{} was compiled by LLVM {major}", self.inputs.label(object)))
     }
 
     pub fn has_requests(&self) -> bool {

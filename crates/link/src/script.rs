@@ -40,7 +40,10 @@ impl Script {
         for token in tokens(text) {
             match token {
                 b"(" => depth += 1,
-                b")" => depth = depth.saturating_sub(1),
+                b")" => {
+                    depth = depth.saturating_sub(1);
+                    lists_inputs &= depth > 0;
+                }
                 _ if depth == 0 => {
                     lists_inputs = matches!(token, b"INPUT" | b"GROUP");
                     script.has_other_commands |= !lists_inputs && token != b"OUTPUT_FORMAT";

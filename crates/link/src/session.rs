@@ -44,9 +44,8 @@ impl Drop for Session<'_> {
 }
 
 impl<'a> Session<'a> {
-    pub fn start(options: &'a Options, pool: Pool) -> Result<Self> {
-        let toolchain = Toolchain::installed(&Llvm::find(options.llvm.as_deref())?)
-            .context("this program asks for derivatives")?;
+    pub fn start(llvm: &Llvm, options: &'a Options, pool: Pool) -> Result<Self> {
+        let toolchain = Toolchain::installed(llvm).context("this program asks for derivatives")?;
         enzyme_process::catch_interrupts();
         let scratch = tempfile::Builder::new().prefix("enzyme-").tempdir()?;
         if let Some(directory) = &options.save_temps {

@@ -22,7 +22,7 @@ pub fn complete_archive(path: &Path, options: &Options, pool: Pool) -> Result<()
         return Ok(());
     }
     let complete = || {
-        let session = Session::start(options, pool)?;
+        let session = Session::start(&program.llvm(options)?, options, pool)?;
         let (mut changes, derivations) = crate::derive(&session, &program, &[])?;
         // Under LTO the members are bitcode, which a C program's linker need not understand.
         for (index, object) in inputs

@@ -4,10 +4,12 @@
 
 mod pool;
 mod signals;
+mod users;
 mod worker;
 
 pub use pool::Pool;
-pub use signals::{catch_interrupts, exit_like, interrupted, run};
+pub use signals::{catch_interrupts, exit_like, interrupted, run, run_reading};
+pub use users::{PrivateFiles, is_open_to_others};
 pub use worker::{Failure, Limits, Worker, abandon, isolate, set_last_words};
 
 use anyhow::{Context, Result, ensure};
@@ -43,19 +45,13 @@ pub fn inheritable(file: &File, lowest: RawFd) -> std::io::Result<File> {
     }
 }
 
-/// The user whose files this process makes.
-pub fn current_user() -> u32 {
-    // SAFETY: geteuid has no preconditions.
-    unsafe { libc::geteuid() }
-}
-
 /// Makes the command's process end when this one does, even if this one is killed.
 pub fn die_with_parent(command: &mut Command) -> &mut Command {
     use std::os::unix::process::CommandExt;
     // SAFETY: prctl is async-signal-safe.
     unsafe {
         command.pre_exec(|| {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
             Ok(())
         })
     }

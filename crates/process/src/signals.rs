@@ -1,8 +1,9 @@
 //! Interrupts are put off until temporary files are gone, then repeated.
 
 use anyhow::{Context, Result};
+use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 const INTERRUPTS: [i32; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
@@ -46,14 +47,31 @@ pub fn interrupted() -> bool {
 
 /// Runs a command on our own terminal, forwarding interrupts to it.
 pub fn run(command: &mut Command) -> Result<ExitStatus> {
+    wait(start(command)?)
+}
+
+/// The same, but `read` gets each line that it prints.
+pub fn run_reading(mut command: Command, mut read: impl FnMut(&[u8])) -> Result<ExitStatus> {
+    let (reader, writer) = std::io::pipe()?;
+    let child = start(command.stdout(writer.try_clone()?).stderr(writer))?;
+    drop(command);
+    BufReader::new(reader).split(b'\n').map_while(Result::ok).for_each(|line| read(&line));
+    wait(child)
+}
+
+fn start(command: &mut Command) -> Result<Child> {
     catch_interrupts();
-    let mut child = command
+    let child = command
         .spawn()
         .with_context(|| format!("cannot run {}", command.get_program().display()))?;
     FOREGROUND_CHILD.store(child.id().cast_signed(), SeqCst);
     if interrupted() {
         remember_and_forward(CAUGHT.load(SeqCst));
     }
+    Ok(child)
+}
+
+fn wait(mut child: Child) -> Result<ExitStatus> {
     let status = child.wait();
     FOREGROUND_CHILD.store(0, SeqCst);
     Ok(status?)

@@ -1,11 +1,10 @@
 //! Compiles Enzyme and our glue.
 
 use crate::installed::{GLUE_SOURCE, RULES_SOURCE, Toolchain};
-use crate::llvm::{Language, Llvm, MAJOR};
+use crate::llvm::{Language, Llvm};
 use anyhow::{Context, Result, ensure};
-use enzyme_process::{check, interrupted, tail};
+use enzyme_process::{check, die_with_parent, run_reading, tail};
 use indicatif::ProgressBar;
-use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::Command;
 
@@ -13,13 +12,16 @@ use std::process::Command;
 pub fn enzyme(project: &Path, scratch: &Path, target: &Toolchain, bar: &ProgressBar) -> Result<()> {
     let build = scratch.join("build");
     bar.set_message("Configuring Enzyme");
-    configure(project, &build, &target.llvm)?;
+    let builder =
+        target.llvm.program(&["ninja", "make"]).context("found neither ninja nor make")?;
+    configure(project, &build, &builder, &target.llvm)?;
 
     bar.set_message("Building Enzyme");
-    let plugin = format!("LLDEnzyme-{MAJOR}");
-    let jobs = std::thread::available_parallelism()?.to_string();
-    let mut make = Command::new("cmake");
-    make.arg("--build").arg(&build).args(["--target", &plugin, "--parallel", &jobs]);
+    let plugin = format!("LLDEnzyme-{}", target.llvm.major());
+    // Called directly, the builder gets our signals, and ends its compilers.
+    let mut make = Command::new(builder);
+    make.arg(format!("-j{}", std::thread::available_parallelism()?)).arg(&plugin);
+    die_with_parent(make.current_dir(&build).env("TMPDIR", scratch).env_remove("MAKEFLAGS"));
     run_with_progress(make, bar)?;
     fs_err::rename(build.join(format!("Enzyme/{plugin}.so")), target.engine())?;
 
@@ -28,11 +30,12 @@ pub fn enzyme(project: &Path, scratch: &Path, target: &Toolchain, bar: &Progress
     copy_tree(&project.join("include"), &target.include())
 }
 
-fn configure(project: &Path, build: &Path, llvm: &Llvm) -> Result<()> {
-    let mut cmake = Command::new("cmake");
+fn configure(project: &Path, build: &Path, builder: &Path, llvm: &Llvm) -> Result<()> {
+    let mut cmake = Command::new(llvm.program(&["cmake"]).context("found no cmake")?);
     cmake.arg("-S").arg(project).arg("-B").arg(build);
-    cmake.args(["-G", if which::which("ninja").is_ok() { "Ninja" } else { "Unix Makefiles" }]);
+    cmake.args(["-G", if builder.ends_with("ninja") { "Ninja" } else { "Unix Makefiles" }]);
     for (name, path) in [
+        ("CMAKE_MAKE_PROGRAM", builder.to_owned()),
         ("LLVM_DIR", llvm.root().join("lib/cmake/llvm")),
         ("CMAKE_C_COMPILER", llvm.compiler(Language::C)),
         ("CMAKE_CXX_COMPILER", llvm.compiler(Language::Cxx)),
@@ -42,7 +45,9 @@ fn configure(project: &Path, build: &Path, llvm: &Llvm) -> Result<()> {
         cmake.arg(definition);
     }
     cmake.args(["-DCMAKE_BUILD_TYPE=Release", "-DENZYME_BC_LOADER=OFF", "-DENZYME_CLANG=OFF"]);
-    cmake.args(["-DCMAKE_EXPORT_NO_PACKAGE_REGISTRY=ON", "-DCMAKE_CXX_FLAGS=-w"]);
+    cmake.arg("-DCMAKE_EXPORT_NO_PACKAGE_REGISTRY=ON");
+    let options = llvm.plugin_options().join(" ");
+    cmake.args(["C", "CXX"].map(|language| format!("-DCMAKE_{language}_FLAGS=-w {options}")));
     // Binding calls within the engine at link time makes it load sooner.
     cmake.arg("-DCMAKE_MODULE_LINKER_FLAGS=-Wl,-Bsymbolic-functions");
     // The flags in the environment are meant for the user's project.
@@ -51,30 +56,23 @@ fn configure(project: &Path, build: &Path, llvm: &Llvm) -> Result<()> {
 
 /// Follows the `[ 42%]` that starts Make's lines, and Ninja's when asked.
 fn run_with_progress(mut command: Command, bar: &ProgressBar) -> Result<()> {
-    let (reader, writer) = std::io::pipe()?;
-    command.env("NINJA_STATUS", "[%p] ").stdout(writer.try_clone()?).stderr(writer);
-    let mut child = command.spawn().context("cannot run cmake")?;
-    drop(command);
+    command.env("NINJA_STATUS", "[%p] ");
     let mut log = Vec::new();
-    for line in BufReader::new(reader).split(b'\n') {
-        let line = line?;
+    let status = run_reading(command, |line| {
         let percent =
             || str::from_utf8(line.strip_prefix(b"[")?.get(..3)?).ok()?.trim().parse().ok();
         if let Some(percent) = percent() {
             bar.set_position(percent);
         }
         log.extend(line.iter().chain(b"\n"));
-        if interrupted() {
-            child.kill()?;
-            break;
-        }
-    }
-    ensure!(child.wait()?.success(), "Enzyme did not build:\n{}", tail(&log));
+    })?;
+    ensure!(status.success(), "Enzyme did not build:\n{}", tail(&log));
     Ok(())
 }
 
 pub fn plugin_compiler(llvm: &Llvm, output: &Path) -> Result<Command> {
     let mut compiler = Command::new(llvm.compiler(Language::Cxx));
+    compiler.args(llvm.plugin_options());
     compiler.args(llvm.cxxflags()?).args(["-O1", "-fPIC", "-shared", "-fno-rtti", "-w"]);
     compiler.args(["-fvisibility-inlines-hidden", "-Wl,-Bsymbolic-functions", "-o"]).arg(output);
     Ok(compiler)

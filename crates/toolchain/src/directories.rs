@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use std::env;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -21,6 +21,19 @@ pub fn home() -> Result<PathBuf> {
     directory("ENZYME_HOME", "XDG_DATA_HOME", ".local/share")
 }
 
+pub(crate) fn toolchains() -> Result<PathBuf> {
+    Ok(home()?.join("toolchains"))
+}
+
+/// What setups have put in [`toolchains`], in order.
+pub(crate) fn toolchain_directories() -> Vec<PathBuf> {
+    let entries = toolchains().into_iter().flat_map(|path| path.read_dir()).flatten().flatten();
+    let mut directories: Vec<_> = entries.map(|entry| entry.path()).collect();
+    directories.retain(|path| path.join("engine.so").is_file());
+    directories.sort();
+    directories
+}
+
 pub fn cache_directory() -> Result<PathBuf> {
     directory("ENZYME_CACHE_DIR", "XDG_CACHE_HOME", ".cache")
 }
@@ -32,10 +45,8 @@ pub fn ensure_private(path: &Path) -> Result<()> {
         .mode(0o755)
         .create(path)
         .with_context(|| format!("cannot create {}", path.display()))?;
-    let metadata = fs_err::metadata(path)?;
     ensure!(
-        [0, enzyme_process::current_user()].contains(&metadata.uid())
-            && metadata.mode() & 0o002 == 0,
+        !enzyme_process::is_open_to_others(&fs_err::metadata(path)?),
         "{} is not trusted, because another user can write to it",
         path.display()
     );

@@ -2,7 +2,7 @@
 
 use crate::build::{plugin_compiler, rules_compiler};
 use crate::installed::{Toolchain, short_digest};
-use crate::llvm::{Language, MAJOR};
+use crate::llvm::{Language, NEWEST};
 use anyhow::{Result, ensure};
 use enzyme_process::check;
 use std::path::{Path, PathBuf};
@@ -30,7 +30,7 @@ impl FortranSupport {
         let (llvm, flang) = (&toolchain.llvm, toolchain.llvm.compiler(Language::Fortran));
         ensure!(
             flang.is_file(),
-            "there is no {}; install it (`apt-get install flang-{MAJOR}`)",
+            "there is no {}; install it (`apt-get install flang-{NEWEST}`)",
             flang.display()
         );
         let [plugin, module, rules] = SOURCES.map(|(name, text)| {

@@ -1,8 +1,8 @@
 //! The layout of an installed toolchain.
 
-use crate::directories::{ensure_private, home};
-use crate::llvm::{Llvm, MAJOR};
-use anyhow::{Result, ensure};
+use crate::directories::{ensure_private, home, toolchains};
+use crate::llvm::{Llvm, NEWEST};
+use anyhow::{Result, bail, ensure};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -27,7 +27,7 @@ impl Toolchain {
     pub(crate) fn place(llvm: &Llvm) -> Result<Self> {
         let size = llvm.library().metadata().map_or(0, |metadata| metadata.len());
         let identity = short_digest(&[llvm.root().as_os_str().as_bytes(), &size.to_le_bytes()]);
-        let directory = home()?.join(format!("toolchains/llvm{MAJOR}-{identity}"));
+        let directory = toolchains()?.join(format!("llvm{}-{identity}", llvm.major()));
         Ok(Self { llvm: llvm.clone(), directory })
     }
 
@@ -38,12 +38,21 @@ impl Toolchain {
     /// The toolchain for `llvm`, or an error that names the setup command.
     pub fn installed(llvm: &Llvm) -> Result<Self> {
         let toolchain = Self::place(llvm)?;
-        ensure!(
-            toolchain.has_enzyme() && toolchain.identity().is_file(),
-            "Enzyme is not set up for the LLVM in {}; run `{SETUP_COMMAND}`",
-            llvm.root().display()
-        );
-        ensure_private(&home()?)?;
+        if !toolchain.has_enzyme() || !toolchain.identity().is_file() {
+            let root = llvm.root().display();
+            let was_upgraded =
+                !toolchain.has_enzyme() && Llvm::all_set_up().any(|old| old == *llvm);
+            let cause = match was_upgraded {
+                true => format!("the LLVM in {root} has changed since Enzyme was built for it"),
+                false => format!("Enzyme is not set up for the LLVM in {root}"),
+            };
+            let is_default = Llvm::find(None).is_ok_and(|default| default == *llvm);
+            let option = if is_default { String::new() } else { format!(" --llvm '{root}'") };
+            bail!("{cause}; run `{SETUP_COMMAND}{option}`");
+        }
+        [home()?, toolchains()?, toolchain.directory.clone()]
+            .iter()
+            .try_for_each(|path| ensure_private(path))?;
         Ok(toolchain)
     }
 
@@ -92,14 +101,19 @@ impl Toolchain {
         ))
     }
 
-    /// A directory of the toolchain that `build` fills on first use. It also gets one for scratch.
+    /// A directory for Fortran or a device, which `build` fills on first use. It also gets one for scratch.
     pub(crate) fn build_once(
         &self,
         name: &str,
         build: impl FnOnce(&Path, &Path) -> Result<()>,
     ) -> Result<PathBuf> {
-        let directory = self.directory.join(name);
+        let (directory, major) = (self.directory.join(name), self.llvm.major());
+        ensure!(
+            major == NEWEST,
+            "Fortran, OpenCL and CUDA need LLVM {NEWEST}, not {major}; give --enzyme-llvm={NEWEST}"
+        );
         if !directory.is_dir() {
+            let _private = enzyme_process::PrivateFiles::from_now_on();
             let lock = fs_err::File::create(self.directory.join("extras.lock"))?.into_file();
             lock.lock()?;
             if !directory.is_dir() {

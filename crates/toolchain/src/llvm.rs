@@ -1,14 +1,18 @@
 //! Finds one LLVM installation. This runs for every compile, so it looks only at files.
 
-use crate::directories::home;
+use crate::directories::{home, toolchain_directories};
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The LLVM version whose C API and bitcode symbol table we read.
-pub const MAJOR: u32 = 22;
+pub const NEWEST: u32 = 22;
+/// The versions of LLVM whose C API and bitcode symbol table we read.
+pub const MAJORS: RangeInclusive<u32> = 19..=NEWEST;
+/// In a toolchain's directory, a link to the LLVM that it was built for.
+pub(crate) const LINK: &str = "llvm";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -18,52 +22,103 @@ pub enum Language {
 }
 
 /// An installation prefix, holding `bin/clang` and `lib/libLLVM.so` of one version.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Llvm {
     root: PathBuf,
+    major: u32,
 }
 
 impl Llvm {
-    /// Takes `explicit` if given, then the LLVM of the last setup, then the first on `PATH`.
-    pub fn find(explicit: Option<&Path>) -> Result<Self> {
-        if let Some(path) = explicit {
-            return Self::at(path).with_context(|| {
-                let path = path.display();
+    /// Takes `chosen` if given, which is a path or a major version, and otherwise the default.
+    pub fn find(chosen: Option<&Path>) -> Result<Self> {
+        let Some(chosen) = chosen else { return Self::among(MAJORS) };
+        let (name, oldest) = (chosen.display(), MAJORS.start());
+        match chosen.to_str().and_then(|name| name.parse().ok()) {
+            Some(major) if MAJORS.contains(&major) => Self::among(major..=major),
+            _ => Self::at(chosen).with_context(|| {
                 format!(
-                    "{path} is not the prefix, clang or llvm-config of an LLVM {MAJOR} with clang"
+                    "{name} is not the version, prefix, clang or llvm-config of an LLVM {oldest} to {NEWEST} with clang"
                 )
-            });
+            }),
         }
-        let remembered = || {
+    }
+
+    /// Takes the default if it is one of `majors`, then one that is set up, then one on `PATH`.
+    pub fn among(majors: RangeInclusive<u32>) -> Result<Self> {
+        let default = || {
             let root = fs_err::read(Self::default_file().ok()?).ok()?;
             Self::at(Path::new(&OsString::from_vec(root)))
         };
+        let fits = |llvm: &Self| majors.contains(&llvm.major);
+        let set_up = || Self::all_set_up().filter(fits).max_by_key(Self::major);
         let on_path = || {
-            [&format!("clang-{MAJOR}"), &format!("llvm-config-{MAJOR}"), "clang", "llvm-config"]
-                .into_iter()
+            let suffixes = majors.clone().rev().map(|major| format!("-{major}"));
+            suffixes
+                .chain([String::new()])
+                .flat_map(|suffix| ["clang", "llvm-config"].map(|name| format!("{name}{suffix}")))
                 .flat_map(|name| which::which_all(name).into_iter().flatten())
-                .find_map(|program| Self::at(&program))
+                .filter_map(|program| Self::at(&program))
+                .find(fits)
         };
-        remembered().or_else(on_path).with_context(|| {
+        default().filter(fits).or_else(set_up).or_else(on_path).with_context(|| {
             format!(
-                "found no clang {MAJOR} on PATH; install it (`apt-get install clang-{MAJOR}`), \
-                 or name it with `cargo enzyme setup --llvm PATH`"
+                "found no clang {0} on PATH; install it (`apt-get install clang-{0}`), \
+                 or run `cargo enzyme setup`",
+                majors.end()
             )
         })
     }
 
+    /// Each LLVM that a toolchain was once built for.
+    pub(crate) fn all_set_up() -> impl Iterator<Item = Self> {
+        toolchain_directories().into_iter().filter_map(|directory| Self::at(&directory.join(LINK)))
+    }
+
     /// A compiler cache or one of our wrappers under the name `clang` has no resource directory
     /// beside it, so it is never taken for the compiler.
-    fn at(path: &Path) -> Option<Self> {
-        let real = path.canonicalize().ok()?;
-        let root = real.ancestors().take(3).find(|root| {
-            root.join(format!("lib/clang/{MAJOR}")).is_dir() && root.join("bin/clang").is_file()
-        })?;
-        Some(Self { root: root.to_owned() })
+    pub fn at(path: &Path) -> Option<Self> {
+        path.canonicalize().ok()?.ancestors().take(3).find_map(|prefix| {
+            let clang = prefix.join("bin/clang").canonicalize().ok()?;
+            let root = clang.ancestors().nth(2)?;
+            let mut majors =
+                MAJORS.rev().filter(|major| root.join(format!("lib/clang/{major}")).is_dir());
+            // One prefix may hold several versions, and then clang is a link to one.
+            let name = clang.file_name()?.to_str()?;
+            let named = name.strip_prefix("clang-").and_then(|major| major.parse().ok());
+            let major = majors.find(|&major| named.is_none_or(|named: u32| named == major))?;
+            Some(Self { root: root.to_owned(), major })
+        })
+    }
+
+    pub fn major(&self) -> u32 {
+        self.major
     }
 
     pub(crate) fn default_file() -> Result<PathBuf> {
         Ok(home()?.join("default-llvm"))
+    }
+
+    /// Where setup puts an LLVM of our own, if the system has none that fits.
+    pub fn private_root() -> Result<PathBuf> {
+        Ok(home()?.join(format!("llvm-{NEWEST}")))
+    }
+
+    /// If this file is there, it holds the options for code that is loaded into LLVM.
+    pub fn plugin_configuration(root: &Path) -> PathBuf {
+        root.join("bin/enzyme-plugins.cfg")
+    }
+
+    pub(crate) fn plugin_options(&self) -> Vec<&'static str> {
+        let options = ["--no-default-config", "--config=enzyme-plugins.cfg"];
+        if Self::plugin_configuration(&self.root).is_file() { options.into() } else { Vec::new() }
+    }
+
+    /// The first of `programs` that is beside clang or on `PATH`.
+    pub(crate) fn program(&self, programs: &[&str]) -> Option<PathBuf> {
+        let find = |name: &&str| {
+            Some(self.tool(name)).filter(|path| path.is_file()).or_else(|| which::which(name).ok())
+        };
+        programs.iter().find_map(find)
     }
 
     pub fn root(&self) -> &Path {
@@ -87,7 +142,7 @@ impl Llvm {
         let program = self.tool("llvm-config");
         let answer = Command::new(&program).args(question).output();
         let answer = answer.with_context(|| {
-            format!("cannot run {}; install the package llvm-{MAJOR}-dev", program.display())
+            format!("cannot run {}; install the package llvm-{}-dev", program.display(), self.major)
         })?;
         ensure!(
             !answer.stdout.trim_ascii().is_empty(),
@@ -120,6 +175,6 @@ impl Llvm {
     }
 
     pub fn library(&self) -> PathBuf {
-        self.root.join(format!("lib/libLLVM-{MAJOR}.so"))
+        self.root.join(format!("lib/libLLVM-{}.so", self.major))
     }
 }

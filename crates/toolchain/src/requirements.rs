@@ -1,6 +1,6 @@
 //! What setup needs from the system, and the Debian packages that provide it.
 
-use crate::llvm::{Llvm, MAJOR};
+use crate::llvm::{Llvm, NEWEST};
 use std::path::PathBuf;
 
 pub struct Requirement {
@@ -10,6 +10,7 @@ pub struct Requirement {
 }
 
 pub fn requirements(llvm: Option<&Llvm>) -> Vec<Requirement> {
+    let major = llvm.map_or(NEWEST, Llvm::major);
     let in_llvm = |what, file: &str, package: String| Requirement {
         what,
         found: llvm.map(|llvm| llvm.root().join(file)).filter(|path| path.exists()),
@@ -17,15 +18,18 @@ pub fn requirements(llvm: Option<&Llvm>) -> Vec<Requirement> {
     };
     let on_path = |what, programs: &[&str], package: &str| Requirement {
         what,
-        found: programs.iter().find_map(|program| which::which(program).ok()),
+        found: match llvm {
+            Some(llvm) => llvm.program(programs),
+            None => programs.iter().find_map(|program| which::which(program).ok()),
+        },
         package: package.to_owned(),
     };
     vec![
-        in_llvm("clang", "bin/clang", format!("clang-{MAJOR}")),
-        in_llvm("lld", "bin/ld.lld", format!("lld-{MAJOR}")),
-        in_llvm("libLLVM", &format!("lib/libLLVM-{MAJOR}.so"), format!("llvm-{MAJOR}-dev")),
-        in_llvm("LLVM headers", "include/llvm/IR/Module.h", format!("llvm-{MAJOR}-dev")),
-        in_llvm("Clang headers", "include/clang/AST/Attr.h", format!("libclang-{MAJOR}-dev")),
+        in_llvm("clang", "bin/clang", format!("clang-{major}")),
+        in_llvm("lld", "bin/ld.lld", format!("lld-{major}")),
+        in_llvm("libLLVM", &format!("lib/libLLVM-{major}.so"), format!("llvm-{major}-dev")),
+        in_llvm("LLVM headers", "include/llvm/IR/Module.h", format!("llvm-{major}-dev")),
+        in_llvm("Clang headers", "include/clang/AST/Attr.h", format!("libclang-{major}-dev")),
         on_path("CMake", &["cmake"], "cmake"),
         on_path("Ninja or Make", &["ninja", "make"], "ninja-build"),
     ]

@@ -75,7 +75,7 @@ fn a_cache_that_is_unusable_or_open_to_others_is_not_used() {
 #[test]
 fn the_cache_stays_within_its_size() {
     let output = compiled().run(
-        "for k in $(seq 12); do
+        "for k in $(seq 32); do
             echo \"double g(double x) { return $k; }\" > g.c
             enzyme-cc --enzyme-cache-size=64K -DSLOPE=$k main.c f.o g.c; ./a.out
         done
@@ -87,7 +87,7 @@ fn the_cache_stays_within_its_size() {
 #[test]
 fn parallel_links_share_one_cache() {
     compiled().run(
-        "for i in $(seq 12); do enzyme-cc --enzyme-cache-size=24K main.o f.o g.o -o app$i & done; wait
-        for i in $(seq 12); do ./app$i; cmp app1 app$i; done",
+        "for i in $(seq 32); do enzyme-cc --enzyme-cache-size=24K main.o f.o g.o -o app$i & done; wait
+        for i in $(seq 32); do ./app$i; cmp app1 app$i; done",
     );
 }

@@ -116,7 +116,7 @@ fn the_package_is_found_by_its_directory_when_the_commands_are_not_on_the_path()
 
 #[test]
 fn another_compiler_is_refused_with_a_line_that_fixes_it() {
-    for compilers in ["CC=gcc CXX=g++", "CC=clang-19 CXX=clang++-19", "CC=clang-22 CXX=g++"] {
+    for compilers in ["CC=gcc CXX=g++", "CC=clang-22 CXX=clang++-19", "CC=clang-22 CXX=g++"] {
         let project = cube(SIMPLE);
         let parts = ["compiler is /usr/bin/", "clang 22"];
         let message = project.refuse(&format!("{compilers} cmake -B 'a build'"), &parts).stderr;

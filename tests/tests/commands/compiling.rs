@@ -121,7 +121,7 @@ fn awkward_paths_and_response_files_work() {
         printf '\xef\xbb\xbf--enzyme-explain\r\n@inner\r\n' > outer; printf "'main.c' f\\\\.o" > inner
         enzyme-cc @outer -L. "-l$odd" -o "$odd" 2> log; "./$odd"; grep -q reaches log
         printf -- '-L. -l:g.a' > for-linker; cp "lib$odd.a" g.a
-        { echo main.c f.o; for i in $(seq 30000); do echo -L/nowhere; done; } > long
+        { echo main.c f.o; for i in $(seq 100000); do echo -L/nowhere; done; } > long
         enzyme-cc @long -Wl,@for-linker -o app; ./app"#,
     );
 }

@@ -127,6 +127,26 @@ const CUDA: &str = "cp \"$REPOSITORY\"/examples/cuda/* .; mkdir -p cuda
     ln -sf $TOOLS/cuda/{bin,nvvm,targets/x86_64-linux/{include,lib}} cuda
     compile=\"enzyme-c++ --cuda-path=$PWD/cuda --offload-arch=sm_70\"; libraries=\"-Lcuda/lib -Wl,-rpath,$PWD/cuda/lib -lcudart\"";
 
+fn run_where_there_is_a_gpu(project: &Project) {
+    let outcome = project.attempt("./a.out");
+    if outcome.code == Some(77) {
+        // The test harness would hide what `eprintln!` prints.
+        let message = format!("skipped the CUDA run: {}", outcome.stdout);
+        _ = std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes());
+    } else {
+        assert_eq!(outcome.code, Some(0), "{}", outcome.stdout);
+    }
+}
+
+#[test]
+fn cuda_derivatives_agree_with_differences_where_there_is_a_gpu() {
+    let project = Project::new(include_str!("kernels.cu.txt"));
+    for level in ["-O0 -g", "-O3"] {
+        project.run(&format!("{CUDA}; $compile -fgpu-rdc {level} main.cu functions.cu $libraries"));
+        run_where_there_is_a_gpu(&project);
+    }
+}
+
 #[test]
 fn the_cuda_example_assembles_and_runs_where_there_is_a_gpu() {
     let project = Project::new("");
@@ -137,16 +157,7 @@ fn the_cuda_example_assembles_and_runs_where_there_is_a_gpu() {
     ] {
         // Each of these runs ptxas.
         project.run(&format!("{CUDA}; rm -f a.out; {script}; readelf -SW a.out | grep nv_fatbin"));
-        let outcome = project.attempt("./a.out");
-        if outcome.code == Some(77) {
-            // The test harness would hide what `eprintln!` prints.
-            _ = std::io::Write::write_all(
-                &mut std::io::stderr(),
-                format!("skipped the CUDA run: {}", outcome.stdout).as_bytes(),
-            );
-        } else {
-            assert_eq!(outcome.code, Some(0), "{}", outcome.stdout);
-        }
+        run_where_there_is_a_gpu(&project);
     }
     let output = project.run(&format!("{CUDA}; $compile -O2 --cuda-device-only -S both.cu -o both.ptx; cuda/bin/ptxas -arch sm_70 both.ptx; cat both.ptx"));
     assert_in_order(&output.stdout, &[".entry _Z6slopes", "atom."]);

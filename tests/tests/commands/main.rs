@@ -7,8 +7,12 @@ mod cmake;
 mod compiler_caches;
 mod compiling;
 mod devices;
+mod documents;
+mod faults;
+mod installing;
 mod linking;
 mod llvm_libraries;
+mod llvm_versions;
 mod options;
 mod setup;
 mod shared_libraries;
@@ -38,4 +42,19 @@ int main(void) { return puts("plain") < 0; }"#;
 /// Takes the output of `readelf -S`.
 fn has_bitcode(sections: &str) -> bool {
     [".llvmbc", ".llvmcmd", ".enzyme."].iter().any(|name| sections.contains(name))
+}
+
+/// A function whose derivative takes Enzyme far longer than any limit below.
+fn slow_project() -> enzyme_tests::Project {
+    let steps =
+        "  for (int i = 0; i < n; i++) a[i % 3] = sin(a[i % 4] * x) + a[n % 4];\n".repeat(3000);
+    let project = enzyme_tests::Project::new(CUBE);
+    project.write(
+        "slow.c",
+        &format!(
+            "#include <math.h>\nint n;\ndouble g(double x) {{\n  double a[4] = {{x}};\n{steps}  return a[0];\n}}\n"
+        ),
+    );
+    project.run("enzyme-cc -c main.c f.c slow.c");
+    project
 }

@@ -1,22 +1,7 @@
-use crate::CUBE;
+use crate::{CUBE, slow_project};
 use enzyme_tests::{Project, assert_in_order};
 
 const SOURCES: &str = "main.c f.c g.c";
-
-/// A function whose derivative takes Enzyme far longer than any limit below.
-fn slow_project() -> Project {
-    let steps =
-        "  for (int i = 0; i < n; i++) a[i % 3] = sin(a[i % 4] * x) + a[n % 4];\n".repeat(3000);
-    let project = Project::new(CUBE);
-    project.write(
-        "slow.c",
-        &format!(
-            "#include <math.h>\nint n;\ndouble g(double x) {{\n  double a[4] = {{x}};\n{steps}  return a[0];\n}}\n"
-        ),
-    );
-    project.run("enzyme-cc -c main.c f.c slow.c");
-    project
-}
 
 #[test]
 fn post_passes_run_on_the_derivative_and_are_part_of_its_key() {

@@ -21,8 +21,10 @@ const GENERATORS: [Generator; 3] = [
 
 fn check(seed: u64, program: program::Program) {
     let (project, flags) = (Project::new(&program.files), BUILDS[seed as usize % BUILDS.len()]);
-    let outcome = project
-        .attempt(&format!("{} {flags} {} -lm -o case; ./case", program.compiler, program.sources));
+    let outcome = project.attempt(&format!(
+        "{} {flags} {} -lm -o case; ulimit -t 5; ./case",
+        program.compiler, program.sources
+    ));
     assert_eq!(
         outcome.code,
         Some(0),

@@ -4,14 +4,17 @@
 //! have made, and the link goes through the same step as a C program's.
 
 mod driver;
-mod line;
+pub mod line;
+mod version;
 
-use anyhow::{Context, Result, bail};
+pub use version::Rustc;
+
+use anyhow::{Context, Result};
 use enzyme_link::options::{self, Options};
 use enzyme_process::Pool;
-use enzyme_toolchain::LLVM_MAJOR;
+use enzyme_toolchain::Llvm;
 use line::RustLine;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -58,7 +61,9 @@ pub fn rustc(pool: Pool) -> Result<ExitStatus> {
     let is_requesting_crate =
         line.value("--crate-name").is_some_and(|name| name == REQUESTING_CRATE);
     if is_requesting_crate {
-        check_llvm(&arguments[0])?;
+        // The variables of `cargo enzyme env` may outlive the rustc that they were made for.
+        let llvm = Llvm::find(Options::from_environment()?.llvm.as_deref())?;
+        Rustc::ask(&arguments[0])?.check(llvm)?;
     }
     let may_request = is_requesting_crate || may_request(&line);
     let is_type = |kinds: &[&str]| kinds.iter().any(|kind| line.lists("--crate-type", kind));
@@ -74,7 +79,7 @@ pub fn rustc(pool: Pool) -> Result<ExitStatus> {
         return replace_with(command);
     }
 
-    let options = Options::take(&mut Vec::new())?;
+    let options = Options::from_environment()?;
     command.args(options.explain.then_some("--force-warn=linker-messages"));
     let dependencies = line.output("", ".d").unwrap_or_default();
     driver::intercept(&mut command, &line, &dependencies.with_file_name("enzyme-linker"))?;
@@ -129,23 +134,6 @@ fn compiling_arguments(line: &RustLine, is_library: bool, may_request: bool) -> 
         added.push(EMBED_BY_PASS);
     }
     added
-}
-
-/// LLVM reads the bitcode of older versions, but not of newer ones.
-fn check_llvm(rustc: &OsStr) -> Result<()> {
-    let answer = String::from_utf8(Command::new(rustc).arg("-vV").output()?.stdout)?;
-    let field = |name| answer.lines().find_map(|line| line.strip_prefix(name));
-    let (release, llvm) = (field("release: ").unwrap_or_default(), field("LLVM version: "));
-    let major = llvm.and_then(|version| version.split('.').next()?.parse::<u32>().ok());
-    if major.is_none_or(|major| major > LLVM_MAJOR) {
-        bail!(
-            "rustc {release} uses LLVM {}, but Enzyme is set up for LLVM {LLVM_MAJOR}, which cannot read its bitcode\n  \
-             help: run `rustup override set {}`, which uses LLVM {LLVM_MAJOR}, or update cargo-enzyme",
-            llvm.unwrap_or("of no known version"),
-            env!("CARGO_PKG_RUST_VERSION")
-        );
-    }
-    Ok(())
 }
 
 /// Cargo builds a crate again when a variable that its dependency file names has changed.

@@ -4,7 +4,7 @@
 
 mod symbols;
 
-use crate::llvm::{Llvm, MAJOR};
+use crate::llvm::{Llvm, NEWEST};
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ffi::OsStr;
@@ -33,6 +33,7 @@ pub struct LinkList {
 
 /// The libraries of one LLVM, and those of the system that they use.
 pub struct Catalogue {
+    major: u32,
     libraries: Vec<Library>,
     /// The first library that offers each symbol.
     providers: FxHashMap<Name, usize>,
@@ -78,9 +79,10 @@ impl Catalogue {
         let first = |prefix: &str| {
             files.iter().find(|path| file_name(path).starts_with(prefix) && path.is_file()).cloned()
         };
+        let major = Llvm::at(directory).map_or(NEWEST, |llvm| llvm.major());
         let whole = [
             first("libclang-cpp.so"),
-            first(&format!("libLLVM-{MAJOR}.so")).or_else(|| first("libLLVM.so")),
+            first(&format!("libLLVM-{major}.so")).or_else(|| first("libLLVM.so")),
         ];
         let whole: Vec<_> =
             whole.into_iter().flatten().map(Library::open).collect::<Result<_>>()?;
@@ -115,7 +117,7 @@ impl Catalogue {
         for (index, library) in libraries.iter().enumerate().skip(skipped).rev() {
             providers.extend(library.offered().into_iter().map(|symbol| (symbol, index)));
         }
-        Ok(Self { libraries, providers, linkage })
+        Ok(Self { major, libraries, providers, linkage })
     }
 
     fn find(&self, prefix: &str) -> Option<usize> {
@@ -144,8 +146,8 @@ impl Catalogue {
             ]);
         }
         let (shared, prefix, package) = match name {
-            "llvm" => ("libLLVM", "libLLVM", format!("llvm-{MAJOR}-dev")),
-            "clang" => ("libclang-cpp.so", "libclang", format!("libclang-{MAJOR}-dev")),
+            "llvm" => ("libLLVM", "libLLVM", format!("llvm-{}-dev", self.major)),
+            "clang" => ("libclang-cpp.so", "libclang", format!("libclang-{}-dev", self.major)),
             _ => {
                 let listed = llvm
                     .ask(&["--link-static", "--libnames", name])
@@ -207,8 +209,9 @@ impl Catalogue {
     fn provider(&self, symbol: &[u8]) -> Result<Option<usize>> {
         match (self.providers.get(symbol), extension_of(symbol)) {
             (None, Some(extension)) => bail!(
-                "this LLVM was built with {extension}, whose libraries are missing; install the package lib{}-{MAJOR}-dev",
-                extension.to_lowercase()
+                "this LLVM was built with {extension}, whose libraries are missing; install the package lib{}-{}-dev",
+                extension.to_lowercase(),
+                self.major
             ),
             (found, _) => Ok(found.copied()),
         }
