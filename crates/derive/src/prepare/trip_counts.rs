@@ -60,7 +60,8 @@ fn has_lower_bound(condition: Value, goes_on: bool, body: &FxHashSet<Block>) -> 
     };
     let varies = |value: Value| value.is_instruction() && body.contains(&value.block());
     let [counter, bound] = [counter, 1 - counter].map(|side| condition.operand(side));
-    varies(counter) && !varies(bound) && !bound.is_constant()
+    // If only the bound varies, it is the counter of an upper bound.
+    (varies(counter) || !varies(bound)) && !bound.is_constant()
 }
 
 /// If `value` counts the iterations of `cycle`, its first value.
