@@ -4,7 +4,7 @@ use crate::environment::{self, Variables};
 use anyhow::{Context, Result};
 use cargo_config2::Config;
 use enzyme_link::options::{self, Options};
-use enzyme_toolchain::{Llvm, Toolchain};
+use enzyme_toolchain::{LLVM_MAJORS, Llvm, Toolchain};
 use enzyme_wrappers::{joined, rust::Rustc};
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -16,10 +16,12 @@ pub const VERBS: [&str; 6] = ["build", "run", "test", "bench", "nextest", "insta
 
 /// The toolchain that fits the rustc in use. `options` then name it.
 fn toolchain(config: &Config, options: &mut Options) -> Result<Toolchain> {
-    let rustc = Rustc::ask(config.build.rustc.as_deref().unwrap_or("rustc".as_ref()).as_ref())?;
-    let found = match &options.llvm {
-        Some(chosen) => Some(rustc.check(Llvm::find(Some(chosen))?)?),
-        None => Llvm::among(rustc.readers()?).ok(),
+    let rustc = || Rustc::ask(config.build.rustc.as_deref().unwrap_or("rustc".as_ref()).as_ref());
+    let found = match Llvm::find(options.llvm.as_deref()) {
+        // No other would do better, and asking rustc takes a tenth of a small rebuild.
+        Ok(llvm) if llvm.major() == *LLVM_MAJORS.end() => Some(llvm),
+        chosen if options.llvm.is_some() => Some(rustc()?.check(chosen?)?),
+        _ => Llvm::among(rustc()?.readers()?).ok(),
     };
     let toolchain = crate::setup::on_first_use(found)?;
     if !Llvm::find(options.llvm.as_deref()).is_ok_and(|llvm| llvm == toolchain.llvm) {

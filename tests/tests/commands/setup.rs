@@ -127,7 +127,7 @@ fn with_no_llvm_two_setups_at_once_install_a_private_one_offline() {
         alone() { PATH=$PWD/bare unshare -rn \"$@\"; }; ln -s \"$(which unshare)\" bare
         alone cargo-enzyme setup --offline files & first=$!
         alone cargo-enzyme setup --offline files; wait $first; alone cargo-enzyme setup
-        alone enzyme-cc main.c f.c g.c; env -i ./a.out; readelf -p .comment a.out | grep -c "clang version 22.1.0"
+        alone enzyme-cc main.c f.c g.c; env -i ./a.out; readelf -p .comment a.out | grep -c 'clang version 22.1.0'
         for option in -O2 -fopenmp -flto -fsanitize=address; do alone enzyme-c++ $option threads.cpp; env -i ./a.out; done
         ls \"$ENZYME_HOME\"",
     );
