@@ -27,6 +27,7 @@ int main(int count, char **words) { return fabs(__enzyme_autodiff(sum_of_logs, 2
 
 const WHOLE: &str = "-rdynamic -Wl,--whole-archive $GSL/.libs/libgsl.a $GSL/cblas/.libs/libgslcblas.a -Wl,--no-whole-archive -lm";
 const NOT_VECTORISED: &str = "-fno-vectorize -fno-slp-vectorize -fno-unroll-loops";
+const STOCK_FLAGS: &str = "-O2 -flto -fuse-ld=lld -Wl,--load-pass-plugin=./engine.so";
 const COLD: &str = "rm -rf $ENZYME_CACHE_DIR";
 
 pub fn run(source: &Path) -> Result<()> {
@@ -57,7 +58,6 @@ fn build_gsl(directory: &str, variables: &str) -> Result<()> {
 }
 
 fn links() -> Result<()> {
-    let stock_flags = "-O2 -flto -fuse-ld=lld -Wl,--load-pass-plugin=./engine.so";
     let edit = "echo \"int edited(void) { return $(date +%N | tr 0 1); }\"";
     let edit_other = format!("{edit} > other.c; enzyme-cc -O2 -c other.c");
     let edit_main = format!(
@@ -70,7 +70,7 @@ fn links() -> Result<()> {
         3,
         [(
             "",
-            &format!("bin/clang {stock_flags} stock.o other.o {}", WHOLE.replace("$GSL", "stock")),
+            &format!("bin/clang {STOCK_FLAGS} stock.o other.o {}", WHOLE.replace("$GSL", "stock")),
         )],
         true,
     )?;
@@ -100,7 +100,7 @@ fn links() -> Result<()> {
         );
     }
 
-    let stock_one = format!("bin/clang {stock_flags} {NOT_VECTORISED} one.c -lm");
+    let stock_one = format!("bin/clang {STOCK_FLAGS} {NOT_VECTORISED} one.c -lm");
     let [lld, bfd, stock] = compare(
         41,
         [
@@ -118,15 +118,29 @@ fn links() -> Result<()> {
 /// Compiles every file of GSL's library with each compiler in turn.
 fn compiles() -> Result<()> {
     shell("cd ours; ls */*.lo | sed 's/lo$/c/' > ../sources")?;
-    let (mut ours, mut clang) = (0.0, 0.0);
+    let for_lto = format!("bin/clang -flto {NOT_VECTORISED}");
+    let mut seconds = [0.0; 3];
     for source in fs_err::read_to_string("sources")?.lines() {
-        let compile = |compiler| {
+        let compiles = ["enzyme-cc", "bin/clang", &for_lto].map(|compiler| {
             format!("{compiler} -O2 -DHAVE_CONFIG_H -Iours -w -c ours/{source} -o timed.o")
-        };
-        let costs = compare(1, [("", &compile("enzyme-cc")), ("", &compile("bin/clang"))], false)?;
-        ours += costs[0].cpu / 1000.0;
-        clang += costs[1].cpu / 1000.0;
+        });
+        let costs = compare(1, compiles.each_ref().map(|compile| ("", compile.as_str())), false)?;
+        seconds.iter_mut().zip(costs).for_each(|(total, cost)| *total += cost.cpu / 1000.0);
     }
+    let [ours, clang, lto] = seconds;
     relative("Compiling GSL, CPU time against clang", ours, clang, "s");
+
+    let needed = |directory| format!("other.o {directory}/.libs/libgsl.a -lm");
+    let links = [
+        (COLD, &*format!("enzyme-cc -fuse-ld=lld main.o {}", needed("ours"))),
+        ("", &format!("bin/clang {STOCK_FLAGS} stock.o {}", needed("stock"))),
+    ];
+    let [our_link, lto_link] = compare(5, links, true)?.map(|cost| cost.cpu / 1000.0);
+    relative(
+        "A clean build that links little of GSL, CPU time",
+        ours + our_link,
+        lto + lto_link,
+        "s",
+    );
     Ok(())
 }

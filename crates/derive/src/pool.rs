@@ -31,10 +31,7 @@ const FREES: u64 = 0b100;
 const SIZE_IS_FIRST: u64 = 0xFFFF_FFFF;
 
 fn library_calls(module: Module) -> impl Iterator<Item = Value> {
-    let functions = ["malloc", "calloc", "realloc", "free"]
-        .into_iter()
-        .filter_map(move |name| module.global(name));
-    functions.flat_map(Value::callers)
+    ["malloc", "calloc", "realloc", "free"].into_iter().flat_map(move |name| module.calls_of(name))
 }
 
 /// For a block that lives within the request, and that no other code sees.
@@ -174,12 +171,7 @@ pub fn take_over(module: Module) {
     }
     for site in crate::slice::sites(module) {
         call(&Builder::at_start(site), "enter_pool", Type::void(), &[]);
-        for end in site
-            .blocks()
-            .into_iter()
-            .map(|block| block.terminator())
-            .filter(|end| end.is(Opcode::LLVMRet))
-        {
+        for end in site.returns() {
             call(&Builder::before(end), "leave_pool", Type::void(), &[]);
         }
     }

@@ -86,7 +86,10 @@ impl Llvm {
             let name = clang.file_name()?.to_str()?;
             let named = name.strip_prefix("clang-").and_then(|major| major.parse().ok());
             let major = majors.find(|&major| named.is_none_or(|named: u32| named == major))?;
-            Some(Self { root: root.to_owned(), major })
+            // A prefix may be made of links. A distribution's /usr has only some of them.
+            let whole = Some(Self { root: prefix.to_owned(), major })
+                .filter(|llvm| llvm.library().exists());
+            Some(whole.unwrap_or(Self { root: root.to_owned(), major }))
         })
     }
 

@@ -20,7 +20,7 @@ fn ccache_hits_until_the_toolchain_changes() {
         build() { rm -f *.o; for name in main f g; do ccache enzyme-cc -O2 -c $name.c; done; enzyme-cc *.o; ./a.out; }
         hits() { test $(ccache --print-stats | awk '/^(direct|preprocessed)_cache_hit/ { n += $2 } END { print n }') = $1; }
         sleep 1; build; hits 0; build; hits 3
-        echo another engine >> home/toolchains/*/source; rm home/toolchains/*/*/identity.h; cargo-enzyme setup
+        echo another engine >> home/toolchains/llvm22-*/source; rm home/toolchains/llvm22-*/glue*/identity.h; cargo-enzyme setup
         build; hits 3; sleep 1; build; hits 6",
     );
 }

@@ -137,7 +137,7 @@ fn bad_options_are_named() {
         "ENZYME_FLAGS=--enzyme-cache-size=lots enzyme-cc -c f.c",
         &["ENZYME_FLAGS", "needs a size"],
     );
-    project.refuse("enzyme-cc --enzyme-llvm=/ -c f.c", &["/ is not the prefix"]);
+    project.refuse("enzyme-cc --enzyme-llvm=/ -c f.c", &["/ is not the version, prefix"]);
 }
 
 #[test]

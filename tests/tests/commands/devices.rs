@@ -142,7 +142,8 @@ fn run_where_there_is_a_gpu(project: &Project) {
 fn cuda_derivatives_agree_with_differences_where_there_is_a_gpu() {
     let project = Project::new(include_str!("kernels.cu.txt"));
     for level in ["-O0 -g", "-O3"] {
-        project.run(&format!("{CUDA}; $compile -fgpu-rdc {level} main.cu functions.cu $libraries"));
+        project
+            .run(&format!("{CUDA}; $compile -fgpu-rdc {level} kernels.cu functions.cu $libraries"));
         run_where_there_is_a_gpu(&project);
     }
 }

@@ -4,7 +4,8 @@ use crate::CUBE;
 use enzyme_tests::{Project, assert_in_order};
 
 /// The dependencies have been built in the checkout's directory already. One install uses it at a time.
-const INSTALL: &str = "flock \"$REPOSITORY/target\" cargo install --quiet --debug --root prefix --target-dir \"$REPOSITORY/target\"";
+const INSTALL: &str = "flock \"$REPOSITORY/target\" cargo install --quiet --debug --root prefix --target-dir \"$REPOSITORY/target\" \
+    --config profile.dev.opt-level=0 --config profile.dev.debug=false";
 const COPY_CHECKOUT: &str =
     "mkdir source; git -C \"$REPOSITORY\" ls-files -zco --exclude-standard |
     tar -C \"$REPOSITORY\" -c --null --ignore-failed-read -T - | tar -xC source";

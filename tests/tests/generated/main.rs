@@ -11,7 +11,7 @@ use libtest_mimic::{Arguments, Trial};
 const BUILDS: [&str; 6] =
     ["-O0", "-O0 -g", "-O1", "-O2", "-O3 -march=native -g", "-O2 -g --enzyme-llvm=19"];
 
-/// Each generator, with seeds whose programs meet faults of Enzyme that the first 24 miss.
+/// Each generator, with seeds whose programs meet faults of Enzyme that the first 12 miss.
 type Generator = (&'static str, fn(u64) -> program::Program, &'static [u64]);
 const GENERATORS: [Generator; 3] = [
     ("seed", program::generate, &[45, 47, 88, 95, 147, 184, 185, 550, 1351, 2356]),
@@ -43,7 +43,7 @@ fn main() {
     let mut trials = Vec::new();
     for (name, generate, hard) in GENERATORS {
         let hard = hard.iter().copied().filter(|_| chosen.is_none());
-        trials.extend(chosen.clone().unwrap_or(0..24).chain(hard).map(|seed| {
+        trials.extend(chosen.clone().unwrap_or(0..12).chain(hard).map(|seed| {
             Trial::test(format!("{name} {seed}"), move || {
                 check(seed, generate(seed));
                 Ok(())

@@ -62,7 +62,7 @@ fn needs_host(global: Value, is_cuda: bool) -> Option<Problem> {
 
 /// OpenCL has no trap. There, this is only for a helper that no code in the module calls.
 pub fn trap_in_place_of_stops(module: Module, is_cuda: bool) {
-    for stop in module.global("enzyme.rt.stop").into_iter().flat_map(Value::callers) {
+    for stop in module.calls_of("enzyme.rt.stop") {
         if is_cuda {
             Builder::before(stop).call_named("llvm.trap", Type::void(), &[]);
         }
@@ -71,11 +71,10 @@ pub fn trap_in_place_of_stops(module: Module, is_cuda: bool) {
 }
 
 pub fn finish(slice: &Slice, is_cuda: bool, settings: &Settings) -> Result<(), Refusal> {
-    let (module, calls) =
-        (slice.module, |name| slice.module.global(name).map(Value::callers).unwrap_or_default());
+    let module = slice.module;
     finish::keep_only_sites(module);
     // Each of these stands before a trap, for Enzyme's sake.
-    calls("abort").into_iter().for_each(Value::erase);
+    module.calls_of("abort").for_each(Value::erase);
     if is_cuda {
         trap_in_place_of_stops(module, is_cuda);
     }

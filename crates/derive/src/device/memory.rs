@@ -9,13 +9,9 @@ pub const ADD_PREFIX: &str = "enzyme_add_";
 /// CUDA has a heap for larger tapes, and OpenCL has none.
 const LARGEST_PRIVATE_TAPE: [i64; 2] = [64 << 10, 4 << 10];
 
-fn calls(module: Module, name: &str) -> Vec<Value> {
-    module.global(name).map(Value::callers).unwrap_or_default()
-}
-
 /// Puts tapes of a constant size in a thread's own memory, if they all are, and have one each.
 pub fn make_tapes_private(module: Module, is_cuda: bool) {
-    let allocations = [calls(module, "malloc"), calls(module, "calloc")].concat();
+    let allocations: Vec<_> = module.calls_of("malloc").chain(module.calls_of("calloc")).collect();
     let size = |&call: &Value| {
         let function = call.function();
         let is_repeated = !function.callers().is_empty()
@@ -45,12 +41,12 @@ pub fn make_tapes_private(module: Module, is_cuda: bool) {
         }
         call.replace_and_erase(tape);
     }
-    calls(module, "free").into_iter().for_each(Value::erase);
+    module.calls_of("free").for_each(Value::erase);
 }
 
 /// CUDA has only `malloc` and `free`.
 pub fn use_plain_heap(module: Module) {
-    for call in calls(module, "calloc") {
+    for call in module.calls_of("calloc") {
         let builder = Builder::before(call);
         let bytes = allocated_bytes(&builder, call);
         let new = builder.call_named("malloc", call.ty(), &[bytes]);

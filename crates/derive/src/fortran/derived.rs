@@ -240,13 +240,7 @@ impl Types {
 
     /// Answers the rules' calls whose types are constants. Says whether there were any.
     pub fn resolve_calls(&mut self, module: Module) -> bool {
-        let calls = |name| {
-            module
-                .global(name)
-                .into_iter()
-                .flat_map(Value::callers)
-                .filter(|call| call.operand(0).is_variable())
-        };
+        let calls = |name| module.calls_of(name).filter(|call| call.operand(0).is_variable());
         let mut changed = false;
         for call in calls(KNOWS) {
             call.replace_and_erase(Value::integer(
@@ -282,7 +276,6 @@ impl Types {
 
 /// The rules ask this first, and so never get to the other calls.
 pub fn give_up_on_the_rest(module: Module) {
-    let calls = |name| module.global(name).into_iter().flat_map(Value::callers);
-    calls(KNOWS).for_each(|call| call.replace_and_erase(Value::integer(1, 0)));
-    OPERATIONS.into_iter().flat_map(|(name, _)| calls(name)).for_each(Value::erase);
+    module.calls_of(KNOWS).for_each(|call| call.replace_and_erase(Value::integer(1, 0)));
+    OPERATIONS.into_iter().flat_map(|(name, _)| module.calls_of(name)).for_each(Value::erase);
 }

@@ -84,7 +84,7 @@ pub fn substitute(module: Module, machine: Machine, toolchain: &Toolchain) -> Re
             break;
         }
     }
-    for call in module.global("enzyme_fortran_unknown_type").into_iter().flat_map(Value::callers) {
+    for call in module.calls_of("enzyme_fortran_unknown_type") {
         runtime::stop_at(call, descriptors::UNKNOWN_TYPE);
         call.erase();
     }
@@ -98,8 +98,7 @@ fn bitcode(toolchain: &Toolchain) -> Result<Vec<u8>> {
 
 /// An assignment goes through a temporary, unless the analysis shows that its sides cannot overlap.
 pub fn decide_overlaps(module: Module, flow: Option<&Flow>) {
-    for call in module.global(&format!("{DISGUISED}are_apart")).into_iter().flat_map(Value::callers)
-    {
+    for call in module.calls_of(&format!("{DISGUISED}are_apart")) {
         let (to, from) = (call.operand(0), call.operand(1));
         let are_apart = flow.is_some_and(|flow| {
             let is_shared =

@@ -78,6 +78,11 @@ impl Value {
         Block(call!(GlueSplitBlock(self.0)))
     }
 
+    /// The instructions with which this function returns.
+    pub fn returns(self) -> impl Iterator<Item = Value> {
+        self.blocks().into_iter().map(Block::terminator).filter(|end| end.is(Opcode::LLVMRet))
+    }
+
     pub fn is_call(self) -> bool {
         matches!(self.opcode(), Some(Opcode::LLVMCall | Opcode::LLVMInvoke))
     }

@@ -132,6 +132,11 @@ impl Module {
         Value::present(call!(GlueNamedValue(self.0, name.as_ptr().cast(), name.len())))
     }
 
+    /// The calls of the function with this name, if there is one.
+    pub fn calls_of(self, name: &str) -> std::vec::IntoIter<Value> {
+        self.global(name).map(Value::callers).unwrap_or_default().into_iter()
+    }
+
     /// Adds a function or variable, as `ty` says. A name that is taken gets a suffix.
     pub fn add(self, name: &str, ty: Type) -> Value {
         let name = c_string(name);

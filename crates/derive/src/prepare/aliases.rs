@@ -53,11 +53,7 @@ pub fn forget_scopes(module: Module) {
     for instruction in module.instructions() {
         ["alias.scope", "noalias"].into_iter().for_each(|kind| instruction.remove_metadata(kind));
     }
-    module
-        .global("llvm.experimental.noalias.scope.decl")
-        .into_iter()
-        .flat_map(Value::callers)
-        .for_each(Value::erase);
+    module.calls_of("llvm.experimental.noalias.scope.decl").for_each(Value::erase);
 }
 
 pub fn carry_out(checks: Vec<Check>) {

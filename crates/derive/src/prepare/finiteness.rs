@@ -39,9 +39,7 @@ impl Finite {
         let root = outputs::sole_root(requests)?;
         let (stores, result) = (outputs::last_stores(root, flow), root.value_type().result());
         let results = match stores[..] {
-            [] if result.is_float() => {
-                root.instructions().into_iter().filter(|end| end.is(Opcode::LLVMRet)).collect()
-            }
+            [] if result.is_float() => root.returns().collect(),
             [store] if result.is_void() => vec![store],
             _ => return None,
         };

@@ -14,14 +14,7 @@ use rustc_hash::FxHashSet;
 /// Leaves only allocators that return the block, and that the analysis can follow.
 pub fn simplify_allocators(module: Module) {
     let pointer = Type::pointer();
-    let calls = |name| {
-        module
-            .global(name)
-            .into_iter()
-            .flat_map(Value::callers)
-            .map(Value::without_landing_pad)
-            .collect::<Vec<_>>()
-    };
+    let calls = |name| module.calls_of(name).map(Value::without_landing_pad).collect::<Vec<_>>();
     for call in calls("realloc") {
         let (builder, old, bytes) = (Builder::before(call), call.operand(0), call.operand(1));
         let new = builder.call_named("malloc", pointer, &[bytes]);

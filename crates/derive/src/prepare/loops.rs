@@ -51,10 +51,9 @@ pub fn allow_tapes_to_move(module: Module) {
 }
 
 pub fn remove_scaffolding(module: Module) {
-    let calls = |name| module.global(name).into_iter().flat_map(Value::callers);
     module.instructions().into_iter().for_each(|value| value.remove_metadata(ON_TAPE));
-    calls(KEEP_BLOCK).for_each(Value::erase);
-    calls(ZERO).for_each(|call| call.replace_and_erase(Value::zero(call.ty())));
+    module.calls_of(KEEP_BLOCK).for_each(Value::erase);
+    module.calls_of(ZERO).for_each(|call| call.replace_and_erase(Value::zero(call.ty())));
     for stored in module.functions().into_iter().filter(|f| f.name().starts_with(STORED)) {
         stored.callers().into_iter().for_each(|call| call.replace_and_erase(call.operand(0)));
     }

@@ -36,11 +36,10 @@ pub mod windows;
 pub use failures::guard_sites;
 pub use flatten::is_worthwhile as is_worth_flattening;
 pub use heap::{allocated_bytes, is_zeroed};
-pub use trip_counts::hide_trip_counts;
-
 pub use maths::make_pure;
 pub use plain::{new_functions, new_typed_functions, suit_any_processor};
 pub use rustc::refuse_threads;
+pub use trip_counts::hide_trip_counts;
 
 use crate::chain::Chains;
 use crate::flow::Flow;

@@ -88,12 +88,7 @@ pub fn store_at_end(module: Module) {
         let builder = Builder::before(store);
         builder.store(number, slots[0]);
         builder.store(address, slots[1]);
-        for end in function
-            .blocks()
-            .into_iter()
-            .map(|block| block.terminator())
-            .filter(|end| end.is(Opcode::LLVMRet))
-        {
+        for end in function.returns() {
             let builder = Builder::before(end);
             let target = builder.load(address.ty(), slots[1]);
             let is_due = builder.compare(Predicate::LLVMIntNE, target, Value::zero(address.ty()));

@@ -158,15 +158,14 @@ fn has_shadow_side(function: Value) -> bool {
 pub fn needs_state(module: Module) -> bool {
     [ADOPT, RELEASE, TRANSFER, WINDOW]
         .iter()
-        .filter_map(|name| module.global(name))
-        .flat_map(Value::callers)
+        .flat_map(|name| module.calls_of(name))
         .any(|call| !call.has_flag("enzyme_inactive"))
 }
 
 /// Hands the rules to Enzyme, and has each request open and close the state.
 pub fn install(module: Module, requests: &[Request]) {
     // The rule's reverse sweep would ask for arguments that Enzyme does not keep.
-    for call in module.global(TRANSFER).into_iter().flat_map(Value::callers) {
+    for call in module.calls_of(TRANSFER) {
         if call.has_flag("enzyme_inactive") {
             call.set_callee(super::disguise::of(call.called_value()));
         }
@@ -178,7 +177,7 @@ pub fn install(module: Module, requests: &[Request]) {
             function.add_flag(HAS_REVERSE_SWEEP);
         }
     }
-    module.global(FREE).into_iter().flat_map(Value::callers).for_each(mark_inactive);
+    module.calls_of(FREE).for_each(mark_inactive);
     for request in requests
         .iter()
         .filter(|_| needs_state(module))
@@ -200,9 +199,9 @@ pub fn install(module: Module, requests: &[Request]) {
 /// Turns the primal side of each operation into ordinary code.
 pub fn lower(module: Module) {
     planes::lower(module);
-    module.global(REFLECT).into_iter().flat_map(Value::callers).for_each(Value::erase);
+    module.calls_of(REFLECT).for_each(Value::erase);
     for name in [ADOPT, ALLOCATE, FREE, RELEASE, MIRROR, MIRROR_ZEROS] {
-        for call in module.global(name).into_iter().flat_map(Value::callers) {
+        for call in module.calls_of(name) {
             let (builder, arguments) = (Builder::before(call), call.arguments());
             call.replace_and_erase(match name {
                 ADOPT => arguments[0],

@@ -97,13 +97,7 @@ pub fn expand_as_array(copy: Value, element: Type) -> Option<Value> {
 /// `-fno-builtin` and `_FORTIFY_SOURCE` leave calls of the C library.
 fn use_intrinsics(module: Module) {
     for name in ["memcpy", "memmove", "memset", "__memcpy_chk", "__memmove_chk", "__memset_chk"] {
-        for call in module
-            .global(name)
-            .map(Value::callers)
-            .unwrap_or_default()
-            .into_iter()
-            .map(Value::without_landing_pad)
-        {
+        for call in module.calls_of(name).map(Value::without_landing_pad) {
             match call.arguments()[..] {
                 [to, from, bytes, ..] if from.ty().is_pointer() => {
                     Builder::before(call).move_memory(to, from, bytes)

@@ -119,8 +119,7 @@ impl Evidence {
             }
             _ => match pointer.callee() {
                 Some(callee) if !callee.is_declaration() && reach >= Reach::Calls => {
-                    let ends = callee.blocks().into_iter().map(|block| block.terminator());
-                    ends.filter(|end| end.is(Opcode::LLVMRet)).flat_map(Value::operands).collect()
+                    callee.returns().flat_map(Value::operands).collect()
                 }
                 Some(callee) if callee.is_intrinsic() || callee.name() == "realloc" => {
                     pointer.arguments()

@@ -241,8 +241,7 @@ impl<'a> Carriers<'a> {
                 let callee =
                     value.callee().filter(|&callee| self.scope.is_differentiated(callee))?;
                 let (register, is_new) = self.register(callee, callee, value.ty());
-                let ends = callee.blocks().into_iter().map(|block| block.terminator());
-                for end in ends.filter(|end| is_new && end.is(Opcode::LLVMRet)) {
+                for end in callee.returns().filter(|_| is_new) {
                     let returned = self.bytes(end.operand(0));
                     self.spread(&Builder::before(end), callee, &returned, register);
                 }

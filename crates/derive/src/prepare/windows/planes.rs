@@ -108,8 +108,7 @@ impl Plane {
     }
 
     pub fn clear_on_return(self, variable: Value, bytes: Value) {
-        let ends = variable.function().blocks().into_iter().map(|block| block.terminator());
-        for end in ends.filter(|end| end.is(Opcode::LLVMRet)) {
+        for end in variable.function().returns() {
             self.clear(&Builder::before(end), variable, bytes);
         }
     }
