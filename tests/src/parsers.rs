@@ -5,7 +5,7 @@ use enzyme_link::bitcode::Bitcode;
 use enzyme_link::line::{Line, Name};
 use enzyme_link::object::Object;
 use enzyme_link::options::Options;
-use enzyme_link::{claim_bitcode, response, script::Script};
+use enzyme_link::{response, script::Script, with_bitcode_claimed};
 use enzyme_wrappers::{before_setup, command_line::CommandLine, rust::line::RustLine};
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -84,10 +84,7 @@ fn bitcode(bytes: &[u8]) {
 
 /// Claiming an object's bitcode does not blow it up.
 fn object(bytes: &[u8]) {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
-    claim_bitcode(file.path()).unwrap();
-    let claimed = std::fs::read(&file).unwrap();
+    let claimed = with_bitcode_claimed(bytes).unwrap_or(bytes.into());
     assert!(Object::symbols_in(&claimed).len() <= claimed.len());
     assert!(claimed.len() <= 2 * bytes.len() + (1 << 20));
 }

@@ -28,7 +28,7 @@ mod sections;
 mod session;
 mod static_library;
 
-pub use sections::claim_bitcode;
+pub use sections::{claim_bitcode, with_bitcode_claimed};
 pub use session::tools_digest;
 pub use static_library::complete_archive;
 

@@ -70,23 +70,22 @@ impl<'a> Editor<'a> {
 
 /// Gives an object's bitcode our section names, and marks it so that every linker leaves it out of
 /// a program or shared library. Its record of how it was compiled loses this machine's paths.
+pub fn with_bitcode_claimed(object: &[u8]) -> Option<Vec<u8>> {
+    let file = Elf::parse(object)?;
+    let (indices, mut editor) =
+        ([file.find(CLANGS[0])?.0.0, file.find(CLANGS[1])?.0.0], Editor::of(file)?);
+    for (index, name) in indices.into_iter().zip(OURS) {
+        editor.name(index, name);
+        let header = &mut editor.sections[index].0;
+        header.sh_flags.set(LE, header.sh_flags(LE) | u64::from(elf::SHF_EXCLUDE));
+    }
+    let command = &mut editor.sections[indices[1]].1;
+    *command = enzyme_derive::portable_command(command).into();
+    Some(editor.finish())
+}
+
 pub fn claim_bitcode(path: &Path) -> Result<()> {
-    let claimed = |file: Elf| {
-        let (indices, mut editor) =
-            ([file.find(CLANGS[0])?.0.0, file.find(CLANGS[1])?.0.0], Editor::of(file)?);
-        for (index, name) in indices.into_iter().zip(OURS) {
-            editor.name(index, name);
-            let header = &mut editor.sections[index].0;
-            header.sh_flags.set(LE, header.sh_flags(LE) | u64::from(elf::SHF_EXCLUDE));
-        }
-        let command = &mut editor.sections[indices[1]].1;
-        *command = enzyme_derive::portable_command(command).into();
-        Some(editor.finish())
-    };
-    map(path)
-        .and_then(Elf::parse)
-        .and_then(claimed)
-        .map_or(Ok(()), |data| Ok(fs_err::write(path, data)?))
+    map(path).and_then(with_bitcode_claimed).map_or(Ok(()), |data| Ok(fs_err::write(path, data)?))
 }
 
 /// Adds a section that is not loaded to a linked file.
