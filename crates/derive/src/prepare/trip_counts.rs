@@ -64,11 +64,24 @@ fn has_lower_bound(condition: Value, goes_on: bool, body: &FxHashSet<Block>) -> 
     (varies(counter) || !varies(bound)) && !bound.is_constant()
 }
 
+/// What `sum` adds one to. LLVM may have put a copy of the addition on each way into a join.
+fn one_less(sum: Value, cycle: &Cycle) -> Option<Value> {
+    let (mut pending, mut seen) = (vec![sum], FxHashSet::default());
+    let mut bases = FxHashSet::default();
+    while let Some(sum) = pending.pop() {
+        if sum.is(Opcode::LLVMPHI) && sum.block() != cycle.header {
+            pending.extend(sum.operands().into_iter().filter(|&operand| seen.insert(operand)));
+        } else {
+            (sum.is(Opcode::LLVMAdd) && sum.operand(1).as_integer() == Some(1)).then_some(())?;
+            bases.insert(sum.operand(0));
+        }
+    }
+    bases.iter().copied().next().filter(|_| bases.len() == 1)
+}
+
 /// If `value` counts the iterations of `cycle`, its first value.
 fn counts_from(value: Value, cycle: &Cycle) -> Option<i64> {
-    let stepped = |sum: Value| {
-        (sum.is(Opcode::LLVMAdd) && sum.operand(1).as_integer() == Some(1)).then(|| sum.operand(0))
-    };
+    let stepped = |sum| one_less(sum, cycle);
     let phi = stepped(value).unwrap_or(value);
     (phi.is(Opcode::LLVMPHI) && phi.block() == cycle.header).then_some(())?;
     let (inside, outside): (Vec<_>, Vec<_>) =
