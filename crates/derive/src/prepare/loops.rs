@@ -28,7 +28,7 @@ pub fn make_safe(module: Module) -> Result<()> {
         let mut cycles = cycles(function);
         hide_running_values(function);
         for cycle in &cycles {
-            trip_counts::hide_lower_bounds(&cycle.body);
+            trip_counts::hide_lower_bounds(cycle);
             trip_counts::keep_inequalities(cycle);
         }
         tell_loads_apart(function, &innermost(&mut cycles));

@@ -34,16 +34,20 @@ fn hide_condition(exit: Value) {
 
 /// For a loop that goes on while `counter >= bound`, Enzyme takes both for unsigned, and records
 /// that `bound + -1` does not wrap. That is false, and spoils the trip counts of other loops too.
-pub fn hide_lower_bounds(body: &FxHashSet<Block>) {
-    let branches = exits(body).into_iter().filter(|exit| exit.is(Opcode::LLVMBr));
+pub fn hide_lower_bounds(cycle: &Cycle) {
+    let branches = exits(&cycle.body).into_iter().filter(|exit| exit.is(Opcode::LLVMBr));
     branches
         .filter(|exit| {
-            has_lower_bound(exit.operand(0), body.contains(&exit.block().successors()[0]), body)
+            has_lower_bound(
+                exit.operand(0),
+                cycle.body.contains(&exit.block().successors()[0]),
+                cycle,
+            )
         })
         .for_each(hide_condition);
 }
 
-fn has_lower_bound(condition: Value, goes_on: bool, body: &FxHashSet<Block>) -> bool {
+fn has_lower_bound(condition: Value, goes_on: bool, cycle: &Cycle) -> bool {
     use Predicate::*;
     if !condition.is(Opcode::LLVMICmp) {
         let is_logic = matches!(
@@ -51,17 +55,16 @@ fn has_lower_bound(condition: Value, goes_on: bool, body: &FxHashSet<Block>) -> 
             Some(Opcode::LLVMAnd | Opcode::LLVMOr | Opcode::LLVMSelect)
         );
         return is_logic
-            && condition.operands().into_iter().any(|part| has_lower_bound(part, goes_on, body));
+            && condition.operands().into_iter().any(|part| has_lower_bound(part, goes_on, cycle));
     }
     let counter = match (condition.predicate(), goes_on) {
         (LLVMIntUGE | LLVMIntSGE, true) | (LLVMIntULT | LLVMIntSLT, false) => 0,
         (LLVMIntULE | LLVMIntSLE, true) | (LLVMIntUGT | LLVMIntSGT, false) => 1,
         _ => return false,
     };
-    let varies = |value: Value| value.is_instruction() && body.contains(&value.block());
     let [counter, bound] = [counter, 1 - counter].map(|side| condition.operand(side));
     // If only the bound varies, it is the counter of an upper bound.
-    (varies(counter) || !varies(bound)) && !bound.is_constant()
+    (cycle.defines(counter) || !cycle.defines(bound)) && !bound.is_constant()
 }
 
 /// What `sum` adds one to. LLVM may have put a copy of the addition on each way into a join.
