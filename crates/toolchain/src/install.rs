@@ -15,11 +15,15 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 const LOCK: &str = "setup.lock";
-const STAGING: &str = "staging-";
+const STAGING: &str = "staging-enzyme-";
 
 /// What setups have put under `ENZYME_HOME`.
 pub fn installed_files() -> Result<Vec<PathBuf>> {
-    let others = vec![home()?.join(LOCK), Llvm::default_file()?, Llvm::private_root()?];
+    let mut others = vec![home()?.join(LOCK), Llvm::default_file()?];
+    // The user may keep an LLVM of their own under that name.
+    others.extend(
+        Some(Llvm::private_root()?).filter(|root| Llvm::plugin_configuration(root).is_file()),
+    );
     Ok([toolchain_directories(), staging_directories()?, others].concat())
 }
 

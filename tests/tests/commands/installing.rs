@@ -63,13 +63,13 @@ fn uninstalling_removes_what_is_ours_and_nothing_else() {
     let output = Project::new(CUBE).run(
         "mkdir prefix; cp -a \"$(dirname \"$(which enzyme-cc)\")\" prefix; cp -r \"$(enzyme-config --includedir)/../../..\" home
         export PATH=$PWD/prefix/bin:$PATH ENZYME_HOME=$PWD/home; cargo-enzyme setup; enzyme-cc main.c f.c g.c
-        mkdir home/toolchains/mine; touch home/mine cache/mine
+        mkdir home/toolchains/mine home/llvm-22 home/staging-mine; touch home/mine cache/mine
         cargo-enzyme uninstall > listed; grep -q 'Would remove' listed; enzyme-cc main.c f.c g.c
         cargo-enzyme uninstall --yes > listed; find home cache prefix/share prefix/bin/enzyme-c+* -mindepth 1 2> /dev/null | sort || true",
     );
     assert_eq!(
         output.stdout,
-        "cache/mine\nhome/mine\nhome/toolchains\nhome/toolchains/mine\nprefix/share/cmake\n"
+        "cache/mine\nhome/llvm-22\nhome/mine\nhome/staging-mine\nhome/toolchains\nhome/toolchains/mine\nprefix/share/cmake\n"
     );
 }
 
