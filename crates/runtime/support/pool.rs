@@ -40,9 +40,13 @@ struct Chunk {
     bytes: usize,
 }
 
-/// Starts each block that is from the C library.
+/// Starts each block that is from the C library. They are all linked, free or not, since an
+/// exception abandons those in use.
 #[repr(C)]
 struct Grown {
+    next: *mut Grown,
+    /// What points to this one.
+    link: *mut *mut Grown,
     capacity: usize,
     list: *mut Pointer,
 }
@@ -56,6 +60,7 @@ pub struct Pool {
     small: [Pointer; SMALL_LISTS],
     large: [Pointer; LARGE_LISTS],
     grown: Pointer,
+    all_grown: *mut Grown,
     chunk: *mut Chunk,
     /// From here to `end` is still zero.
     untouched: Pointer,
@@ -166,13 +171,25 @@ impl Pool {
         if start.as_ref().is_some_and(|start| start.capacity >= bytes) {
             return block;
         }
+        let (next, link) = start
+            .as_ref()
+            .map_or((self.all_grown, &raw mut self.all_grown), |start| (start.next, start.link));
         let start =
             system::realloc(start.cast(), bytes.saturating_add(size_of::<Grown>())).cast::<Grown>();
         if start.is_null() {
             return null_mut();
         }
-        start.write(Grown { capacity: bytes, list: &raw mut self.grown });
+        start.write(Grown { next, link, capacity: bytes, list: &raw mut self.grown });
+        Self::join(link, start);
+        Self::join(&raw mut (*start).next, next);
         start.add(1).cast()
+    }
+
+    unsafe fn join(link: *mut *mut Grown, next: *mut Grown) {
+        *link = next;
+        if !next.is_null() {
+            (*next).link = link;
+        }
     }
 
     /// Enzyme may ask for a tape of a senseless size, for a loop that then does not run.
@@ -230,16 +247,17 @@ impl Pool {
             }
             (self.top, self.end) = (null_mut(), null_mut());
         }
-        let mut list = &raw mut self.grown;
-        while !(*list).is_null() {
-            let start = (*list).cast::<Grown>().sub(1);
-            match kept.checked_sub((*start).capacity) {
-                Some(rest) => (kept, list) = (rest, (*list).cast()),
-                None => {
-                    Self::pop(list);
-                    system::free(start.cast());
-                }
+        let mut start = self.all_grown;
+        self.grown = null_mut();
+        while let Some(&Grown { next, link, capacity, .. }) = start.as_ref() {
+            if let Some(rest) = kept.checked_sub(capacity) {
+                kept = rest;
+                Self::free(start.add(1).cast());
+            } else {
+                Self::join(link, next);
+                system::free(start.cast());
             }
+            start = next;
         }
     }
 
@@ -264,7 +282,7 @@ export! {
         // SAFETY: the chunk is null or mapped, and no request is left to use a block.
         unsafe {
             let is_little = pool.top.addr() - pool.chunk.addr() < WORTH_REWINDING && pool.chunk.as_ref().is_none_or(|chunk| chunk.previous.is_null());
-            if pool.open_requests == 0 && !(is_little && pool.grown.is_null()) {
+            if pool.open_requests == 0 && !(is_little && pool.all_grown.is_null()) {
                 pool.rewind(KEPT_BYTES);
             }
         }
