@@ -16,7 +16,7 @@ type Generator = (&'static str, fn(u64) -> program::Program, &'static [u64]);
 const GENERATORS: [Generator; 3] = [
     ("seed", program::generate, &[45, 47, 88, 95, 147, 184, 185, 550, 1351, 2356]),
     ("arrays", arrays::generate, &[5105, 5123]),
-    ("jumps", jumps::generate, &[81, 86, 107, 128, 221, 235, 299, 305, 469, 621]),
+    ("jumps", jumps::generate, &[81, 86, 107, 128, 221, 235, 299, 305, 469, 621, 802]),
 ];
 
 fn check(seed: u64, program: program::Program) {

@@ -36,18 +36,10 @@ pub fn make_safe(module: Module) -> Result<()> {
     Ok(())
 }
 
-/// Enzyme promises LLVM that the address of a tape stays the same, even while the tape grows.
-pub fn allow_tapes_to_move(module: Module) {
-    const PROMISE: &str = "invariant.group";
-    let (stores, loads): (Vec<_>, Vec<_>) =
-        module.instructions().into_iter().partition(|step| step.is(Opcode::LLVMStore));
-    let stored_once: FxHashSet<_> =
-        stores.into_iter().filter_map(|store| store.metadata(PROMISE)).collect();
-    for load in loads.into_iter().filter(|load| load.ty().is_pointer()) {
-        if load.metadata(PROMISE).is_some_and(|group| !stored_once.contains(&group)) {
-            load.remove_metadata(PROMISE);
-        }
-    }
+/// Enzyme promises LLVM that a tape and its address stay the same. That is false while the tape
+/// grows, and LLVM's unroller crashes on such a load whose store is outside the loop.
+pub fn withdraw_promises(module: Module) {
+    module.instructions().into_iter().for_each(|step| step.remove_metadata("invariant.group"));
 }
 
 pub fn remove_scaffolding(module: Module) {

@@ -291,7 +291,7 @@ pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) ->
     outputs::store_at_end(module);
     library::remove_scaffolding(module);
     loops::remove_scaffolding(module);
-    loops::allow_tapes_to_move(module);
+    loops::withdraw_promises(module);
     addresses::reveal(module);
     dispatch::call_natively(module);
     disguise::take_off(module);
