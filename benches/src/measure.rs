@@ -1,8 +1,9 @@
 //! Measures commands.
 
 use anyhow::{Result, ensure};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Instant;
+use wait4::{ResUse, Wait4};
 
 /// Milliseconds, and the MiB of the largest process.
 #[derive(Clone, Copy)]
@@ -22,25 +23,17 @@ pub fn shell(script: &str) -> Result<()> {
     enzyme_process::check(command("bash")?.args(["-ec", script]))
 }
 
-#[allow(unsafe_code, reason = "only wait4 gives a child's use of resources")]
 fn measure(line: &str) -> Result<Cost> {
     let words: Vec<_> = line.split_whitespace().collect();
     let started = Instant::now();
-    let child = command(words[0])?.args(&words[1..]).spawn()?;
-    let mut status = 0;
-    // SAFETY: `rusage` is plain numbers, and the child is ours.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::wait4(child.id().cast_signed(), &raw mut status, 0, &raw mut usage);
-        usage
-    };
+    let ResUse { status, rusage } =
+        command(words[0])?.args(&words[1..]).stdout(Stdio::null()).spawn()?.wait4()?;
     let wall = started.elapsed().as_secs_f64() * 1e3;
-    ensure!(status == 0, "`{line}` failed");
-    let milliseconds = |time: libc::timeval| time.tv_sec as f64 * 1e3 + time.tv_usec as f64 / 1e3;
+    ensure!(status.success(), "`{line}` failed");
     Ok(Cost {
         wall,
-        cpu: milliseconds(usage.ru_utime) + milliseconds(usage.ru_stime),
-        memory: usage.ru_maxrss as f64 / 1024.0,
+        cpu: (rusage.utime + rusage.stime).as_secs_f64() * 1e3,
+        memory: rusage.maxrss as f64 / f64::from(1 << 20),
     })
 }
 

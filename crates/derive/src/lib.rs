@@ -11,6 +11,7 @@ mod engine;
 mod finish;
 mod flow;
 mod fortran;
+mod graph;
 mod llvm;
 pub mod names;
 mod pool;

@@ -3,7 +3,9 @@
 //! The pool is of one thread, and ends its blocks' lives with the outermost request.
 
 use crate::flow::{Flow, externals::POSTPONED};
-use crate::llvm::{Attribute, Builder, Linkage, Module, Opcode, Place, Predicate, Type, Value};
+use crate::llvm::{
+    Attribute, Builder, Linkage, Module, Opcode, Place, Predicate, Type, Value, word,
+};
 use crate::names::Mode;
 use crate::request::Request;
 use crate::runtime;
@@ -76,10 +78,6 @@ pub fn can_serve(module: Module, flow: &Flow) -> bool {
 /// For a call that we add to a derivative.
 pub fn exempt(call: Value) {
     call.add_flag(EXEMPT);
-}
-
-fn word(number: u64) -> Value {
-    Value::integer(64, number)
 }
 
 /// All the derivatives in a program or a library share it.

@@ -11,8 +11,7 @@ pub struct Pool {
 impl Pool {
     /// Call this before opening any file: a stale `MAKEFLAGS` could name its descriptor.
     pub fn from_environment() -> Self {
-        // SAFETY: the descriptors are checked to be pipes, and we have opened none yet.
-        Self { jobserver: unsafe { jobserver::Client::from_env_ext(true) }.client.ok() }
+        Self { jobserver: crate::raw::jobserver() }
     }
 
     /// Applies `job` to each item in a worker of its own, and gives the outcomes in order.

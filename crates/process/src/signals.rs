@@ -1,12 +1,15 @@
 //! Interrupts are put off until temporary files are gone, then repeated.
 
+use crate::raw::set_handler;
 use anyhow::{Context, Result};
+use nix::sys::signal::{SigHandler, Signal, kill, raise};
+use nix::unistd::Pid;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
-const INTERRUPTS: [i32; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+const INTERRUPTS: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
 
 static CAUGHT: AtomicI32 = AtomicI32::new(0);
 static FOREGROUND_CHILD: AtomicI32 = AtomicI32::new(0);
@@ -15,30 +18,33 @@ extern "C" fn remember_and_forward(signal: i32) {
     CAUGHT.store(signal, SeqCst);
     let child = FOREGROUND_CHILD.load(SeqCst);
     if child != 0 {
-        // SAFETY: kill is async-signal-safe.
-        unsafe { libc::kill(child, signal) };
+        _ = kill(Pid::from_raw(child), Signal::try_from(signal).ok());
     }
 }
 
-fn handle_interrupts(handler: libc::sighandler_t) {
+fn handle_interrupts(handler: SigHandler) {
     for signal in INTERRUPTS {
-        // SAFETY: the handler is the default or touches only atomics. A signal that the caller
-        // ignores, as nohup does, stays ignored.
-        unsafe {
-            if libc::signal(signal, handler) == libc::SIG_IGN {
-                libc::signal(signal, libc::SIG_IGN);
-            }
+        // A signal that the caller ignores, as nohup does, stays ignored.
+        if matches!(set_handler(signal, handler), Some(SigHandler::SigIgn)) {
+            set_handler(signal, SigHandler::SigIgn);
         }
+    }
+}
+
+pub(crate) fn die_by(signal: i32) {
+    if let Ok(signal) = Signal::try_from(signal) {
+        set_handler(signal, SigHandler::SigDfl);
+        _ = raise(signal);
     }
 }
 
 /// From here on an interrupt ends the children, and this process only in [`exit_like`].
 pub fn catch_interrupts() {
-    handle_interrupts(remember_and_forward as *const () as libc::sighandler_t);
+    handle_interrupts(SigHandler::Handler(remember_and_forward));
 }
 
 pub(crate) fn release_interrupts() {
-    handle_interrupts(libc::SIG_DFL);
+    handle_interrupts(SigHandler::SigDfl);
 }
 
 pub fn interrupted() -> bool {
@@ -81,11 +87,7 @@ fn wait(mut child: Child) -> Result<ExitStatus> {
 pub fn exit_like(command: &str, result: Result<ExitStatus>) -> ExitCode {
     let interrupt = interrupted().then(|| CAUGHT.load(SeqCst));
     if let Some(signal) = interrupt.or(result.as_ref().ok().and_then(ExitStatus::signal)) {
-        // SAFETY: restoring a default action and raising a signal have no preconditions.
-        unsafe {
-            libc::signal(signal, libc::SIG_DFL);
-            libc::raise(signal);
-        }
+        die_by(signal);
     }
     match result {
         Ok(status) => ExitCode::from(status.code().map_or(1, |code| code as u8)),

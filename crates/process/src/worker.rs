@@ -2,28 +2,27 @@
 //!
 //! The copy sees everything that was parsed and loaded so far, at no cost, and cannot damage it.
 
+use crate::last_words::{self, PAST_LIMIT};
+use crate::raw::{exit_now, fork};
 use crate::signals::{interrupted, release_interrupts};
 use anyhow::{Result, bail};
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitStatus, waitpid};
+use nix::unistd::{ForkResult, Pid, dup2_stderr, dup2_stdout};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::fs::File;
 use std::io::{PipeReader, Read, Seek, Write};
 use std::marker::PhantomData;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
-use std::os::unix::process::ExitStatusExt;
+use std::os::fd::AsFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process::ExitStatus;
-use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-const POLL_MILLISECONDS: i32 = 50;
-const PAST_LIMIT: i32 = libc::SIGXCPU;
+const POLL_MILLISECONDS: u8 = 50;
 /// LLVM and Enzyme recurse deeply on large functions.
-const STACK_BYTES: libc::rlim_t = 1 << 30;
-
-static SPEAK: OnceLock<fn() -> String> = OnceLock::new();
-/// Where this process, if it is a worker, leaves its last words.
-static LAST_WORDS: Mutex<Option<File>> = Mutex::new(None);
+const STACK_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
@@ -40,7 +39,7 @@ pub enum Failure {
 }
 
 pub struct Worker<T> {
-    pid: Option<libc::pid_t>,
+    pid: Option<Pid>,
     results: PipeReader,
     received: Vec<u8>,
     output: File,
@@ -51,7 +50,7 @@ pub struct Worker<T> {
 }
 
 impl Failure {
-    /// What the worker said of itself as it ended. See [`set_last_words`].
+    /// What the worker said of itself as it ended. See [`crate::set_last_words`].
     pub fn last_words(&self) -> &str {
         let (Self::Crashed { last_words, .. }
         | Self::OutOfTime { last_words }
@@ -60,31 +59,9 @@ impl Failure {
     }
 }
 
-/// If this worker crashes or passes a limit, `speak` is called as it ends. That happens in a
-/// signal handler, where it may fail, at the cost of a vaguer message.
-pub fn set_last_words(speak: fn() -> String) {
-    extern "C" fn on_signal(signal: i32) {
-        // SAFETY: these calls are async-signal-safe. The alarm ends a `speak` that deadlocks.
-        unsafe {
-            libc::signal(signal, libc::SIG_DFL);
-            libc::alarm(1);
-            if let (Some(speak), Ok(Some(file))) = (SPEAK.get(), LAST_WORDS.lock().as_deref()) {
-                let _ = file.write_all_at(speak().as_bytes(), 0);
-            }
-            libc::raise(signal);
-        }
-    }
-    SPEAK.get_or_init(|| speak);
-    for signal in [libc::SIGABRT, libc::SIGSEGV, libc::SIGILL, libc::SIGTRAP, PAST_LIMIT] {
-        // SAFETY: the handler is as described above.
-        unsafe { libc::signal(signal, on_signal as *const () as libc::sighandler_t) };
-    }
-}
-
 /// Ends this worker with no result.
 pub fn abandon() -> ! {
-    // SAFETY: _exit skips the destructors, which belong to the parent.
-    unsafe { libc::_exit(1) }
+    exit_now(1)
 }
 
 /// Runs `job` in a worker and waits for it.
@@ -105,40 +82,32 @@ where
 pub(crate) fn wait_for_any<'a, T: 'a>(
     workers: impl Iterator<Item = &'a Worker<T>>,
 ) -> Result<Vec<bool>> {
-    let mut watched: Vec<_> = workers
-        .map(|worker| libc::pollfd {
-            fd: worker.results.as_raw_fd(),
-            events: libc::POLLIN,
-            revents: 0,
-        })
-        .collect();
-    // SAFETY: the pointer and length describe `watched`.
-    unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as libc::nfds_t, POLL_MILLISECONDS) };
+    let mut watched: Vec<_> =
+        workers.map(|worker| PollFd::new(worker.results.as_fd(), PollFlags::POLLIN)).collect();
+    // It fails only if a signal arrives.
+    _ = poll(&mut watched, POLL_MILLISECONDS);
     if interrupted() {
         bail!("interrupted");
     }
-    Ok(watched.iter().map(|entry| entry.revents != 0).collect())
+    Ok(watched.iter().map(|entry| entry.any() != Some(false)).collect())
 }
 
 impl<T: Serialize + DeserializeOwned> Worker<T> {
     pub(crate) fn start(limits: Limits, job: impl FnOnce() -> T) -> Result<Self> {
         let (results, mut sender) = std::io::pipe()?;
         let (output, last_words) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        // SAFETY: callers have one thread, so the child inherits no held lock.
-        match unsafe { libc::fork() } {
-            -1 => Err(std::io::Error::last_os_error().into()),
-            0 => {
-                become_worker(&output, last_words);
+        match fork()? {
+            ForkResult::Child => {
                 let sent = catch_unwind(AssertUnwindSafe(|| -> Result<()> {
+                    become_worker(&output, last_words)?;
                     Ok(sender.write_all(&postcard::to_stdvec(&job())?)?)
                 }));
                 // Closing first lets the parent go on while the kernel frees our memory.
                 drop(sender);
-                // SAFETY: _exit skips the destructors, which belong to the parent.
-                unsafe { libc::_exit(i32::from(!matches!(sent, Ok(Ok(()))))) }
+                exit_now(i32::from(!matches!(sent, Ok(Ok(())))))
             }
-            pid => Ok(Self {
-                pid: Some(pid),
+            ForkResult::Parent { child } => Ok(Self {
+                pid: Some(child),
                 results,
                 received: Vec::new(),
                 output,
@@ -169,7 +138,11 @@ impl<T: Serialize + DeserializeOwned> Worker<T> {
     }
 
     fn crash(&mut self) -> Result<Failure> {
-        let status = self.reap().to_string();
+        let status = match self.end(None) {
+            Some(WaitStatus::Signaled(_, signal, _)) => signal.to_string(),
+            Some(WaitStatus::Exited(_, code)) => format!("exit status {code}"),
+            _ => "unknown status".into(),
+        };
         let mut output = Vec::new();
         self.output.rewind()?;
         self.output.read_to_end(&mut output)?;
@@ -177,11 +150,7 @@ impl<T: Serialize + DeserializeOwned> Worker<T> {
     }
 
     fn last_words(&mut self) -> String {
-        if let Some(pid) = self.pid {
-            // SAFETY: `pid` is our own child, not yet waited for.
-            unsafe { libc::kill(pid, PAST_LIMIT) };
-            self.reap();
-        }
+        self.end(Some(PAST_LIMIT));
         std::io::read_to_string(&self.last_words).unwrap_or_default()
     }
 
@@ -195,40 +164,27 @@ impl<T: Serialize + DeserializeOwned> Worker<T> {
 }
 
 impl<T> Worker<T> {
-    fn reap(&mut self) -> ExitStatus {
-        let mut status = 0;
-        if let Some(pid) = self.pid.take() {
-            // SAFETY: `pid` is our own child, not yet waited for.
-            unsafe { libc::waitpid(pid, &raw mut status, 0) };
-        }
-        ExitStatus::from_raw(status)
+    /// Waits for it, after sending any signal.
+    fn end(&mut self, signal: Option<Signal>) -> Option<WaitStatus> {
+        let pid = self.pid.take()?;
+        _ = kill(pid, signal);
+        waitpid(pid, None).ok()
     }
 }
 
 impl<T> Drop for Worker<T> {
     fn drop(&mut self) {
-        if let Some(pid) = self.pid {
-            // SAFETY: `pid` is our own child, not yet waited for.
-            unsafe { libc::kill(pid, libc::SIGKILL) };
-            self.reap();
-        }
+        self.end(Some(Signal::SIGKILL));
     }
 }
 
-fn become_worker(output: &File, last_words: File) {
+fn become_worker(output: &File, last_words: File) -> nix::Result<()> {
     release_interrupts();
-    if let Ok(mut slot) = LAST_WORDS.lock() {
-        *slot = Some(last_words);
-    }
-    // SAFETY: plain system calls on descriptors and structures that outlive them.
-    unsafe {
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        libc::dup2(output.as_raw_fd(), libc::STDOUT_FILENO);
-        libc::dup2(output.as_raw_fd(), libc::STDERR_FILENO);
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        libc::setrlimit(libc::RLIMIT_CORE, &raw const limit);
-        libc::getrlimit(libc::RLIMIT_STACK, &raw mut limit);
-        limit.rlim_cur = limit.rlim_cur.max(STACK_BYTES.min(limit.rlim_max));
-        libc::setrlimit(libc::RLIMIT_STACK, &raw const limit);
-    }
+    last_words::send_to(last_words);
+    set_pdeathsig(Signal::SIGKILL)?;
+    dup2_stdout(output)?;
+    dup2_stderr(output)?;
+    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+    let (present, most) = getrlimit(Resource::RLIMIT_STACK)?;
+    setrlimit(Resource::RLIMIT_STACK, present.max(STACK_BYTES.min(most)), most)
 }

@@ -1,7 +1,7 @@
 //! Tapes and shadows on a device.
 
 use crate::cfg::cycles;
-use crate::llvm::{Builder, Module, Opcode, Type, Value};
+use crate::llvm::{Builder, Module, Opcode, Type, Value, word};
 use crate::prepare::{allocated_bytes, is_zeroed};
 
 /// Starts the name of a built-in function of ours, which ends with a type and an address space.
@@ -37,7 +37,7 @@ pub fn make_tapes_private(module: Module, is_cuda: bool) {
             .function()
             .add_block_on_stack(element.array(bytes.div_ceil(module.layout().size(element))));
         if is_zeroed(call) {
-            Builder::before(call).fill_with_zeros(tape, Value::integer(64, bytes));
+            Builder::before(call).fill_with_zeros(tape, word(bytes));
         }
         call.replace_and_erase(tape);
     }

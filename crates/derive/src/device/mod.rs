@@ -182,8 +182,7 @@ impl Program {
             set_conventions(module, ORDINARY_CALL, SPIR_CALL);
         }
         module.verify("adding the derivatives")?;
-        let is_for_debugger =
-            self.is_cuda && module.to_string().contains("emissionKind: FullDebug");
+        let is_for_debugger = self.is_cuda && module.has_full_debug_information();
         Ok(Linked { bitcode: module.write().into(), is_for_debugger })
     }
 }

@@ -1,9 +1,10 @@
 //! One run of Enzyme, in a worker of its own, so that the next starts from the same module.
 
+use super::finding::{self, Finding, Remedy};
 use super::{Settings, diagnosis};
 use crate::chain::Chains;
 use crate::llvm::{Builder, Module, Type, Value, enzyme};
-use crate::names::{self, Mode};
+use crate::names::Mode;
 use crate::prepare::{self, Prepared};
 use crate::problem::Problem;
 use crate::request::{Request, marker_argument};
@@ -11,11 +12,8 @@ use crate::signature::Signature;
 use crate::slice::Slice;
 use anyhow::Result;
 use enzyme_process::{Failure, Limits};
-use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use std::io::{Read, Seek, Write};
-
-const NUMBER: &str = "enzyme.number";
 
 /// How much Enzyme's own type analysis may look at: the offset into an object, and the depth of
 /// pointers. Its cost is exponential in these. Preparation has typed each access, so little is
@@ -31,55 +29,6 @@ const OPTIONS: [&str; 4] = [
     "-enzyme-rematerialize=0",
     "-enzyme-type-warning=0",
 ];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Remedy {
-    RuntimeActivity,
-    MoreTypes,
-    /// Types may hold only on some paths, as in a union or a tagged node.
-    LocalTypes,
-    /// Enzyme has crashed or tripped over itself, most likely for lack of a trip count or of a type.
-    Any,
-    None,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Finding {
-    pub problem: Problem,
-    pub remedy: Remedy,
-    /// The index that [`number_instructions`] gave it.
-    pub instruction: Option<usize>,
-    pub callee: Option<String>,
-}
-
-impl Finding {
-    pub fn nowhere(problem: Problem, remedy: Remedy) -> Self {
-        Self { problem, remedy, instruction: None, callee: None }
-    }
-
-    pub fn at(instruction: Value, problem: Problem, chains: &Chains) -> Self {
-        Self {
-            problem: problem.within(chains.to(instruction)),
-            remedy: Remedy::None,
-            instruction: instruction
-                .metadata(NUMBER)
-                .and_then(|node| node.node_operand(0)?.as_integer()?.try_into().ok()),
-            callee: instruction
-                .callee()
-                .map(|callee| names::unqualified(&callee.name()).to_owned()),
-        }
-    }
-}
-
-/// Lets a finding in Enzyme's copy of a function name the instruction in ours.
-pub fn number_instructions(module: Module) -> Vec<Value> {
-    let mut instructions = module.instructions();
-    instructions.retain(|instruction| instruction.is_call() || instruction.access().is_some());
-    for (index, instruction) in (0..).zip(&instructions) {
-        instruction.set_metadata(NUMBER, &[Value::integer(64, index)]);
-    }
-    instructions
-}
 
 pub struct Outcome {
     pub bitcode: Option<ByteBuf>,
@@ -263,10 +212,7 @@ impl Attempt {
                 enzyme_process::abandon();
             }
         })?;
-        module
-            .instructions()
-            .into_iter()
-            .for_each(|instruction| instruction.remove_metadata(NUMBER));
+        finding::forget_numbers(module);
         prepare::after_enzyme(module, prepared, settings)?;
         module.verify("differentiation")?;
         Ok(module.write())

@@ -1,7 +1,7 @@
 //! Turns Enzyme's reports, which are about IR, into problems that are about the user's program.
 
 use super::Settings;
-use super::attempt::{Finding, Remedy};
+use super::finding::{Finding, Remedy};
 use crate::chain::Chains;
 use crate::llvm::enzyme::{Kind, Report};
 use crate::llvm::{Module, Value};

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod diagnosis;
+mod finding;
 mod nesting;
 
 use crate::chain::Chains;
@@ -11,9 +12,10 @@ use crate::problem::{Problem, Refusal};
 use crate::request::Request;
 use crate::slice::Slice;
 use crate::{names, runtime};
-use attempt::{Attempt, Finding, Outcome, Remedy};
+use attempt::{Attempt, Outcome};
 use enzyme_process::Limits;
 use enzyme_toolchain::Toolchain;
+use finding::{Finding, Remedy};
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -112,7 +114,7 @@ impl Engine<'_> {
         self.notes.append(&mut prepared.notes);
         self.handler = self.handler.take().or(prepared.handler.take());
         let chains = Chains::of(slice.module);
-        let instructions = attempt::number_instructions(slice.module);
+        let instructions = finding::number_instructions(slice.module);
         let mut findings: Vec<_> = prepared
             .obstacles
             .drain(..)

@@ -42,7 +42,7 @@ pub(super) fn entered(call: Value) -> Option<(Value, Vec<Value>)> {
 
 /// Whether a callee is C++ or Rust.
 fn is_mangled(call: Value) -> bool {
-    ["_Z", "_R"].iter().any(|prefix| call.called_value().name().starts_with(prefix))
+    ["_Z", "_R"].iter().any(|prefix| call.calls_family(prefix))
 }
 
 pub(super) fn may_write(call: Value, index: usize) -> bool {
@@ -59,6 +59,16 @@ pub(super) fn may_write(call: Value, index: usize) -> bool {
 }
 
 impl Flow {
+    /// What a call is, if it does not run code of the slice.
+    pub fn kind(&self, call: Value) -> Option<Kind> {
+        call.callee().filter(|callee| !callee.is_intrinsic() && entered(call).is_none()).map(kind)
+    }
+
+    /// Whether a call moves the contents of blocks, which it must then do to their shadows too.
+    pub fn moves_blocks(&self, call: Value) -> bool {
+        self.kind(call) == Some(Kind::Relinks) || call.is_call_of(externals::TRANSFER)
+    }
+
     pub(super) fn call(&mut self, call: Value) -> Contents {
         let mut result = Contents::default();
         let callee = call.callee();

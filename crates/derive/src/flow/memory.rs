@@ -1,6 +1,7 @@
 //! The abstract memory of the analysis: one object for each place that memory comes from.
 
 use super::shaped::Shaped;
+use crate::graph::closure;
 use crate::llvm::{Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -301,13 +302,7 @@ impl Memory {
     }
 
     pub fn reachable(&self, from: impl IntoIterator<Item = ObjectId>) -> FxHashSet<ObjectId> {
-        let (mut reached, mut pending) = (FxHashSet::default(), Vec::from_iter(from));
-        while let Some(object) = pending.pop() {
-            if reached.insert(object) {
-                pending.extend(self.pointees(object, EVERYWHERE));
-            }
-        }
-        reached
+        closure(from, |object| self.pointees(object, EVERYWHERE))
     }
 
     /// A global pointer may point to a global array, or to what another global pointer does.

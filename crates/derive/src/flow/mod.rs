@@ -5,17 +5,20 @@
 //! assume the same of all.
 
 mod calls;
+mod effects;
 pub mod externals;
 mod floats;
 mod memory;
+mod objects;
 mod shaped;
-mod summary;
 mod transfer;
+mod writes;
 
+pub use effects::Functions;
 pub use memory::{ObjectId, Owner, Span, overlap};
-pub use summary::Functions;
 
-use crate::llvm::{Block, Layout, Module, Opcode, Value};
+use crate::cfg::returning_blocks;
+use crate::llvm::{Block, Layout, Module, Value};
 use crate::request::Request;
 use crate::request::arguments::Activity;
 use crate::rust::{self, Boundary, Parameter};
@@ -42,30 +45,6 @@ pub struct Flow {
     /// In Rust's IR, a value of any type may hold the bytes of any other.
     is_untyped: bool,
     changed: bool,
-}
-
-/// The blocks from which a function can return. Enzyme differentiates no others, and follows no
-/// landing pad.
-pub fn returning_blocks(function: Value) -> FxHashSet<Block> {
-    let successors = |block: Block| {
-        let all = block.successors();
-        if block.terminator().is(Opcode::LLVMInvoke) { all[..1].to_vec() } else { all }
-    };
-    let mut predecessors = FxHashMap::<Block, Vec<Block>>::default();
-    let mut pending = Vec::new();
-    for block in function.blocks() {
-        successors(block)
-            .into_iter()
-            .for_each(|successor| predecessors.entry(successor).or_default().push(block));
-        pending.extend(block.terminator().is(Opcode::LLVMRet).then_some(block));
-    }
-    let mut returning = FxHashSet::default();
-    while let Some(block) = pending.pop() {
-        if returning.insert(block) {
-            pending.extend(predecessors.remove(&block).unwrap_or_default());
-        }
-    }
-    returning
 }
 
 impl Flow {

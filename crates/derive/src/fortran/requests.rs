@@ -14,7 +14,7 @@ fn requests(module: Module) -> impl Iterator<Item = Request> {
 
 /// An internal procedure is passed as a trampoline, which supplies its host's variables.
 fn behind_trampoline(pointer: Value) -> Option<[Value; 2]> {
-    let is = |call: &Value, name| call.callee().is_some_and(|callee| callee.name() == name);
+    let is = |call: &Value, name| call.is_call_of(name);
     let code = is(&pointer, "llvm.adjust.trampoline").then(|| pointer.operand(0))?;
     let setup = code.users().into_iter().find(|user| is(user, "llvm.init.trampoline"))?;
     let parts = [setup.operand(1), setup.operand(2)];

@@ -122,6 +122,15 @@ impl Builder {
 }
 
 impl Module {
+    pub fn has_full_debug_information(self) -> bool {
+        let name = c"llvm.dbg.cu".as_ptr();
+        let mut units =
+            vec![null_mut(); call!(LLVMGetNamedMetadataNumOperands(self.0, name)) as usize];
+        call!(LLVMGetNamedMetadataOperands(self.0, name, units.as_mut_ptr()));
+        // The C API has no other way to ask a unit.
+        units.into_iter().any(|unit| Value(unit).to_string().contains("emissionKind: FullDebug"))
+    }
+
     /// Gives each function without debug information a scope of its own, in a unit that
     /// produces no DWARF. Every scope gets the name that `symbol` gives.
     pub fn track_inlining(self, symbol: impl Fn(Value) -> String) {

@@ -96,6 +96,15 @@ impl Value {
         self.is_call().then(|| self.called_value()).filter(|called| called.is_function())
     }
 
+    pub fn is_call_of(self, name: &str) -> bool {
+        self.callee().is_some_and(|callee| callee.name() == name)
+    }
+
+    /// Whether this calls a function whose name has this prefix, as each form of an intrinsic does.
+    pub fn calls_family(self, prefix: &str) -> bool {
+        self.callee().is_some_and(|callee| callee.name().starts_with(prefix))
+    }
+
     pub fn is_indirect_call(self) -> bool {
         self.is_call() && self.callee().is_none() && self.called_value().assembly().is_none()
     }

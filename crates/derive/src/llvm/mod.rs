@@ -26,7 +26,7 @@ pub use llvm_sys::{LLVMIntPredicate as Predicate, LLVMLinkage as Linkage, LLVMOp
 pub use module::Module;
 pub use passes::Machine;
 pub use types::{Layout, Type};
-pub use value::Value;
+pub use value::{Value, word};
 
 use anyhow::{Context, Result, anyhow};
 use enzyme_toolchain::{SETUP_COMMAND, Toolchain};

@@ -117,6 +117,10 @@ impl Value {
     }
 }
 
+pub fn word(value: u64) -> Value {
+    Value::integer(64, value)
+}
+
 /// Constants.
 impl Value {
     pub fn zero(of: Type) -> Self {

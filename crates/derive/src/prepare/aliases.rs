@@ -2,7 +2,7 @@
 //! the global's name would be missing from the argument's derivative.
 
 use crate::flow::{Flow, Functions};
-use crate::llvm::{Builder, Module, Opcode, Predicate, Type, Value};
+use crate::llvm::{Builder, Module, Opcode, Predicate, Type, Value, word};
 use crate::request::Request;
 use crate::request::arguments::Activity;
 use crate::signature::Signature;
@@ -61,7 +61,7 @@ pub fn carry_out(checks: Vec<Check>) {
         let builder = Builder::before(request);
         let number = |pointer| builder.cast(Opcode::LLVMPtrToInt, pointer, Type::integer(64));
         let offset = builder.arithmetic(Opcode::LLVMSub, number(pointer), number(variable));
-        let size = Value::integer(64, variable.module().layout().size(variable.value_type()));
+        let size = word(variable.module().layout().size(variable.value_type()));
         let message = format!(
             "an argument of a request points to '{}', which the function also uses by name; pass a copy, or use only the parameter",
             names::readable(&variable.name())

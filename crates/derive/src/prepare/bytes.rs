@@ -3,7 +3,7 @@
 use super::dispatch::place;
 use super::shadow_rules::{self, MIRROR, MIRROR_ZEROS, REFLECT};
 use crate::flow::{Flow, Functions};
-use crate::llvm::{Builder, Module, Opcode, Predicate, Type, Value};
+use crate::llvm::{Builder, Module, Opcode, Predicate, Type, Value, word};
 use crate::problem::Problem;
 use crate::runtime;
 use crate::types::{copies, tags};
@@ -70,10 +70,7 @@ pub fn needs_memory_types(flow: &Flow, plan: &[(Value, Treatment)]) -> bool {
                     && (flow.is_active(instruction.operand(0))
                         || flow.may_access_derivative(instruction))
             }
-            _ => {
-                instruction.callee().is_some_and(|callee| callee.name().starts_with("llvm.memset"))
-                    && flow.matters(instruction.operand(0))
-            }
+            _ => copies::is_fill(instruction) && flow.matters(instruction.operand(0)),
         },
     )
 }
@@ -106,7 +103,7 @@ pub fn carry_out(plan: Vec<(Value, Treatment)>, module: Module) -> Vec<(Value, P
             ),
             Treatment::Counter => {
                 instruction.set_metadata("enzyme_inactive", &[]);
-                let bytes = Value::integer(64, module.layout().size(instruction.operand(1).ty()));
+                let bytes = word(module.layout().size(instruction.operand(1).ty()));
                 shadow_rules::call(
                     &Builder::after(instruction),
                     REFLECT,
@@ -159,7 +156,7 @@ fn split(copy: Value, floats: Vec<(u64, Type)>, module: Module) {
     };
     let mut done = 0;
     for (start, ty) in floats {
-        mirror(done, Value::integer(64, start - done));
+        mirror(done, word(start - done));
         let value =
             if is_copy { builder.load(ty, builder.offset(from, start)) } else { Value::zero(ty) };
         for access in [value, builder.store(value, builder.offset(to, start))]
@@ -171,6 +168,6 @@ fn split(copy: Value, floats: Vec<(u64, Type)>, module: Module) {
         }
         done = start + module.layout().size(ty);
     }
-    mirror(done, builder.arithmetic(Opcode::LLVMSub, bytes, Value::integer(64, done)));
+    mirror(done, builder.arithmetic(Opcode::LLVMSub, bytes, word(done)));
     copy.erase();
 }

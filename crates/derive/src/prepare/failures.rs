@@ -3,8 +3,10 @@
 //! Enzyme assumes that every call returns. It deletes checks that lead only to a failure, and
 //! ignores exception handlers.
 
+use crate::cfg::returning_blocks;
 use crate::flow::externals::{self, Kind};
-use crate::flow::{Flow, ObjectId, returning_blocks};
+use crate::flow::{Flow, ObjectId};
+use crate::graph::closure;
 use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Type, Value};
 use crate::runtime;
 use crate::rust::MADE_BY_RUSTC;
@@ -72,23 +74,12 @@ fn has_effects(blocks: Vec<Block>, seen: &mut FxHashSet<Block>) -> bool {
 /// Safe Rust survives a destructor that does not run, unless that one would have put back in order
 /// some memory that outlives the request.
 fn may_repair(pad: Block, flow: &Flow, restructured: &FxHashSet<ObjectId>) -> bool {
-    let (mut seen, mut pending) = (FxHashSet::from_iter([pad]), vec![pad]);
-    while let Some(block) = pending.pop() {
-        let layout = block.function().module().layout();
-        let pointers = block
-            .instructions()
-            .into_iter()
-            .flat_map(Value::operands)
-            .filter(|operand| operand.ty().is_pointer());
-        if pointers
-            .map(|pointer| flow.reachable_from(pointer.base_and_offset(layout).0))
-            .any(|reached| !reached.is_disjoint(restructured))
-        {
-            return true;
-        }
-        pending.extend(block.successors().into_iter().filter(|&next| seen.insert(next)));
-    }
-    false
+    let layout = pad.function().module().layout();
+    let steps = closure([pad], Block::successors).into_iter().flat_map(Block::instructions);
+    let mut pointers = steps.flat_map(Value::operands).filter(|operand| operand.ty().is_pointer());
+    pointers.any(|pointer| {
+        !flow.reachable_from(pointer.base_and_offset(layout).0).is_disjoint(restructured)
+    })
 }
 
 /// The first call with a handler that the program would miss.

@@ -2,8 +2,10 @@
 //!
 //! An infinity or a NaN passes through sums and products. A choice, a divisor or memory may lose it.
 
+use super::maths::is_fused;
 use super::outputs;
-use crate::flow::{Flow, returning_blocks};
+use crate::cfg::returning_blocks;
+use crate::flow::Flow;
 use crate::llvm::{Block, Opcode, Value};
 use crate::request::Request;
 use rustc_hash::FxHashSet;
@@ -13,12 +15,6 @@ const SMOOTH: [&str; 3] = ["sin", "cos", "log"];
 
 fn is_among(call: Value, names: &[&str]) -> bool {
     super::maths::name_of(call).is_some_and(|name| names.contains(&name))
-}
-
-fn is_fused(call: Value) -> bool {
-    call.callee().is_some_and(|callee| {
-        ["llvm.fmuladd.", "llvm.fma."].iter().any(|prefix| callee.name().starts_with(prefix))
-    })
 }
 
 fn passes_on(user: Value, number: Value) -> bool {

@@ -9,7 +9,7 @@ use crate::names::Mode;
 use crate::request::Request;
 use crate::signature::Signature;
 use crate::slice::{Slice, is_pinned};
-use crate::types::copies;
+use crate::types::copiers;
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -104,7 +104,7 @@ pub fn apply(slice: &Slice) -> Result<Option<String>> {
         temporaries::remove_empty_cases(function);
         function.run_passes("instsimplify,simplifycfg")?;
         temporaries::put_on_stack(function);
-        copies::go_upwards(function, super::heap::is_plain_allocation);
+        copiers::go_upwards(function, super::heap::is_plain_allocation);
     }
     machine.simplify(module, UNROLL)?;
     super::optimise(slice)?;

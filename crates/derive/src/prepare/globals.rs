@@ -4,7 +4,7 @@
 
 use super::adoption::adopt;
 use crate::flow::Flow;
-use crate::llvm::{Builder, Linkage, Module, Opcode, Type, Value};
+use crate::llvm::{Builder, Linkage, Module, Opcode, Type, Value, word};
 use crate::names;
 use crate::request::Request;
 use indexmap::IndexSet;
@@ -87,8 +87,7 @@ pub fn give_shadows(
         shadow.set_alignment(variable.alignment().max(16));
         variable.set_metadata("enzyme_shadow", &[shadow]);
         for request in requests {
-            Builder::before(request.call)
-                .fill_with_zeros(shadow, Value::integer(64, size(&shadow)));
+            Builder::before(request.call).fill_with_zeros(shadow, word(size(&shadow)));
         }
     }
     shadowed.iter().map(|variable| names::readable(&variable.name())).collect()

@@ -138,8 +138,7 @@ impl Plan {
                 .flat_map(|call| flow.targets(call.operand(0))),
         );
         // `realloc` copies the slack at a block's end too, so that has to be zero in the shadow.
-        let is_transfer =
-            |call: &Value| call.callee().is_some_and(|callee| callee.name() == TRANSFER);
+        let is_transfer = |call: &Value| call.is_call_of(TRANSFER);
         let transfers = flow.instructions().into_iter().filter(is_transfer);
         let growing: FxHashSet<_> =
             transfers.flat_map(|call| flow.targets(call.operand(1))).collect();

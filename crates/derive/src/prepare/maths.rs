@@ -30,6 +30,10 @@ pub fn name_of(call: Value) -> Option<&'static str> {
     among(COSTLY, call.callee()?).or(among(CHEAP, call.callee()?))
 }
 
+pub fn is_fused(call: Value) -> bool {
+    call.calls_family("llvm.fmuladd.") || call.calls_family("llvm.fma.")
+}
+
 fn costly(call: Value) -> Option<&'static str> {
     among(COSTLY, call.callee()?)
         .filter(|_| matches!(call.ty().float_bits(), Some(32 | 64)) && call.is(Opcode::LLVMCall))
@@ -47,11 +51,7 @@ fn is_needed_forward(number: Value, headers: &FxHashSet<Block>, is_result_used: 
                     true
                 }
                 Some(Opcode::LLVMFMul | Opcode::LLVMFDiv) => user.operand(1).is_constant(),
-                Some(Opcode::LLVMCall)
-                    if user.called_value().name().starts_with("llvm.fmuladd") =>
-                {
-                    !user.arguments()[..2].contains(&value)
-                }
+                Some(Opcode::LLVMCall) if is_fused(user) => !user.arguments()[..2].contains(&value),
                 Some(Opcode::LLVMCall) if !user.callee().is_some_and(Value::is_declaration) => {
                     return true;
                 }

@@ -1,12 +1,12 @@
 //! Ways out of nested loops for which Enzyme silently takes the wrong trip count.
 
 use super::loops::{hidden_zero, keep_block, stored};
-use crate::cfg::{Cycle, cycles, innermost};
-use crate::flow::returning_blocks;
+use crate::cfg::{Cycle, cycles, innermost, returning_blocks};
+use crate::graph::closure;
 use crate::llvm::{Block, Builder, Opcode, Predicate, Type, Value};
 use anyhow::Result;
 use indexmap::IndexSet;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 pub fn make_safe(function: Value) -> Result<()> {
     super::joins::merge_cases(function);
@@ -48,8 +48,6 @@ struct Nest {
     cycle: Cycle,
     /// Its blocks that are in no inner loop.
     own: Vec<Block>,
-    /// All its blocks, in the function's order.
-    blocks: Vec<Block>,
 }
 
 fn is_counter(value: Value) -> bool {
@@ -69,36 +67,26 @@ impl Nest {
     fn all(function: Value) -> Vec<Self> {
         let mut cycles = cycles(function);
         let innermost = innermost(&mut cycles);
-        let order: FxHashMap<_, _> = function.blocks().into_iter().zip(0..).collect();
         let nest = |(number, cycle): (usize, Cycle)| {
-            let mut blocks: Vec<_> = cycle.body.iter().copied().collect();
-            blocks.sort_by_key(|block| order[block]);
             let own: Vec<_> =
-                blocks.iter().copied().filter(|block| innermost[block] == number).collect();
-            (own.len() < blocks.len()).then_some(Self { cycle, own, blocks })
+                cycle.body.iter().copied().filter(|block| innermost[block] == number).collect();
+            (own.len() < cycle.body.len()).then_some(Self { cycle, own })
         };
         cycles.into_iter().enumerate().filter_map(nest).collect()
     }
 
-    fn exits_from<'a>(&'a self, blocks: &'a [Block]) -> impl Iterator<Item = Block> + 'a {
-        blocks
-            .iter()
-            .flat_map(|block| block.successors())
-            .filter(|next| !self.cycle.body.contains(next))
-    }
-
     fn ends_by_itself(&self, returning: &FxHashSet<Block>) -> bool {
-        self.exits_from(&self.own).any(|exit| returning.contains(&exit))
+        self.own
+            .iter()
+            .flat_map(|&block| self.cycle.exits_from(block))
+            .any(|exit| returning.contains(&exit))
     }
 
     fn depends_on(&self, value: Value, phi: Value) -> bool {
-        let (mut pending, mut seen) = (vec![value], FxHashSet::default());
-        while let Some(value) = pending.pop().filter(|_| !seen.contains(&phi)) {
-            if self.cycle.defines(value) && seen.insert(value) {
-                pending.extend(value.operands());
-            }
-        }
-        seen.contains(&phi)
+        let inside = |value: Value| {
+            value.operands().into_iter().filter(|&operand| self.cycle.defines(operand))
+        };
+        closure([value], inside).contains(&phi)
     }
 
     /// Enzyme works out a value from the iteration before with this iteration's inner trip counts,
@@ -124,7 +112,7 @@ impl Nest {
     /// whether there are other such values.
     fn store_counters(&self) -> bool {
         let (mut leaving, mut has_others) = (IndexSet::new(), false);
-        for value in self.blocks.iter().flat_map(|block| block.instructions()).collect::<Vec<_>>() {
+        for value in self.cycle.instructions() {
             for user in
                 value.users().into_iter().filter(|user| !self.cycle.body.contains(&user.block()))
             {
@@ -157,7 +145,7 @@ fn stand_in(result: Value, detour: Block) -> Value {
 fn pin_results(function: Value) -> Result<()> {
     function.run_passes("loop-simplify,lcssa")?;
     let (nests, returning) = (Nest::all(function), returning_blocks(function));
-    let exits: IndexSet<_> = nests.iter().flat_map(|nest| nest.exits_from(&nest.blocks)).collect();
+    let exits: IndexSet<_> = nests.iter().flat_map(|nest| nest.cycle.sequels()).collect();
     for exit in exits.into_iter().filter(|exit| returning.contains(exit)) {
         let steps = exit.instructions();
         let (phis, rest) = steps.split_at(steps.partition_point(|step| step.is(Opcode::LLVMPHI)));

@@ -1,6 +1,7 @@
 //! Infinities and NaNs: a derivative may assume no more about them than the user's flags do.
 
 use super::finiteness::Finite;
+use super::maths::is_fused;
 use crate::flow::Flow;
 use crate::llvm::{Module, Opcode, RealPredicate, Value};
 
@@ -9,14 +10,8 @@ const NO_NANS_OR_INFINITIES: u32 = 0b110;
 const APPROXIMATE: u32 = 0b100_0000;
 
 /// Operations whose slope is finite wherever their arguments are.
-const TAME_INTRINSICS: [&str; 6] = [
-    "llvm.fmuladd.",
-    "llvm.fma.",
-    "llvm.fabs.",
-    "llvm.sin.",
-    "llvm.cos.",
-    "llvm.vector.reduce.fadd",
-];
+const TAME_INTRINSICS: [&str; 4] =
+    ["llvm.fabs.", "llvm.sin.", "llvm.cos.", "llvm.vector.reduce.fadd"];
 
 fn arithmetic(flow: &Flow) -> impl Iterator<Item = Value> {
     let computes = |instruction: &Value| {
@@ -45,7 +40,8 @@ pub fn is_finite_only(flow: &Flow) -> bool {
 pub fn needs_strong_zero(flow: &Flow) -> bool {
     let has_wild_slope = |instruction: Value| match instruction.callee() {
         Some(callee) => {
-            !TAME_INTRINSICS.iter().any(|prefix| callee.name().starts_with(prefix))
+            !is_fused(instruction)
+                && !TAME_INTRINSICS.iter().any(|prefix| instruction.calls_family(prefix))
                 && !["sin", "cos", "sinf", "cosf"].contains(&callee.name().as_str())
         }
         None => instruction.is(Opcode::LLVMFDiv) && !instruction.operand(1).is_constant(),
@@ -69,10 +65,7 @@ const FINITE_COLUMN: u32 = 0xFFFD;
 
 pub fn mark_steps(flow: &Flow, finite: Option<&Finite>) {
     for call in arithmetic(flow).filter(|call| call.is_call()) {
-        let is_product = TAME_INTRINSICS[..2]
-            .iter()
-            .chain([&super::library::CHAIN_PREFIX])
-            .any(|prefix| call.called_value().name().starts_with(prefix));
+        let is_product = is_fused(call) || call.calls_family(super::library::CHAIN_PREFIX);
         call.set_column(if is_product { PRODUCT_COLUMN } else { RULE_COLUMN });
     }
     for step in

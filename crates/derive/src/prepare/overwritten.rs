@@ -4,6 +4,7 @@
 use super::{loops, unchanging};
 use crate::flow::{Flow, Functions, ObjectId, Span, externals, overlap};
 use crate::llvm::{Block, Opcode, Value};
+use crate::types::copies;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Part of an object, and whether it is accessed as numbers, if the access says.
@@ -24,9 +25,7 @@ fn places(step: Value, flow: &Flow) -> Vec<Place> {
 }
 
 fn is_write(step: &Value) -> bool {
-    step.is(Opcode::LLVMStore)
-        || externals::moves_bytes(*step)
-        || step.callee().is_some_and(|callee| callee.name().starts_with("llvm.memset"))
+    step.is(Opcode::LLVMStore) || externals::moves_bytes(*step) || copies::is_fill(*step)
 }
 
 fn clash(first: Place, second: Place) -> bool {

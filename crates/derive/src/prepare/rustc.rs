@@ -90,7 +90,7 @@ pub fn keep_arguments_apart(requests: &[Request]) {
 
 /// On the way to a panic nothing is dropped, since Enzyme may have taken over its memory.
 pub fn leak_before_panics(function: Value) {
-    let returning = crate::flow::returning_blocks(function);
+    let returning = crate::cfg::returning_blocks(function);
     for call in function.calls().into_iter().filter(|call| !returning.contains(&call.block())) {
         let name = call.called_value().name();
         if call.is(Opcode::LLVMCall)

@@ -114,9 +114,7 @@ impl Separation<'_> {
                 self.may_restructure(instruction.operand(0))
             }
             // An inner derivative's own shadows are memory that Enzyme knows nothing of.
-            _ if instruction.callee().is_some_and(|callee| callee.name() == END) => {
-                only_if(!self.is_strict)
-            }
+            _ if instruction.is_call_of(END) => only_if(!self.is_strict),
             _ if flow.kind(instruction) == Some(Kind::Frees) => only_if(
                 !self.is_strict
                     || flow

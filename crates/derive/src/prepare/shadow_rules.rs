@@ -5,7 +5,7 @@ use super::globals::inactive_variable;
 use super::windows::planes::{self, FORGET, MOVE, MOVE_BACK, WINDOW};
 use crate::flow::externals::{self, Kind, TRANSFER};
 use crate::llvm::shadow_calls::{self, HAS_REVERSE_SWEEP, ShadowCall};
-use crate::llvm::{ARGUMENTS_AND_HIDDEN, Attribute, Builder, Module, Place, Type, Value};
+use crate::llvm::{ARGUMENTS_AND_HIDDEN, Attribute, Builder, Module, Place, Type, Value, word};
 use crate::names::Mode;
 use crate::request::Request;
 use crate::runtime;
@@ -83,7 +83,7 @@ fn call_allocator(builder: &Builder, arguments: &[Value], result: Type) -> Value
 fn shadow_side(call: &ShadowCall) -> Option<Value> {
     let ShadowCall { builder, original, arguments, shadows, .. } = call;
     let callee = original.called_value();
-    let number = |value: usize| Value::integer(64, value as u64);
+    let number = |value: usize| word(value as u64);
     Some(match callee.name().as_str() {
         WINDOW | MOVE | MOVE_BACK | FORGET => return planes::shadow_side(call),
         ADOPT => call_support(
@@ -184,12 +184,7 @@ pub fn install(module: Module, requests: &[Request]) {
         .filter(|request| request.mode != Mode::TapeSize)
     {
         let opens = !matches!(request.mode, Mode::SplitReverse | Mode::SplitForward);
-        call_support(
-            &Builder::before(request.call),
-            "begin",
-            Type::void(),
-            &[Value::integer(64, opens.into())],
-        );
+        call_support(&Builder::before(request.call), "begin", Type::void(), &[word(opens.into())]);
         if request.mode != Mode::Augment {
             call_support(&Builder::after(request.call), "end", Type::void(), &[]);
         }

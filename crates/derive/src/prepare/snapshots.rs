@@ -2,9 +2,9 @@
 //! array is overwritten later, Enzyme tapes every read. One copy from before the nest serves them all.
 
 use super::{heap, library, unchanging};
-use crate::cfg::{Cycle, Guard, cycles, is_irreducible};
-use crate::flow::{Flow, returning_blocks};
-use crate::llvm::{Block, Builder, Opcode, Type, Value};
+use crate::cfg::{Cycle, Guard, cycles, is_irreducible, returning_blocks};
+use crate::flow::Flow;
+use crate::llvm::{Block, Builder, Opcode, Type, Value, word};
 use crate::pool;
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
@@ -57,9 +57,9 @@ fn plan_nest(
     flow: &Flow,
     taken: &mut FxHashSet<Value>,
 ) -> Option<Vec<Snapshot>> {
-    let (preheader, exits) = (nest.preheader()?, nest.own_exits()?);
+    let (preheader, exits) = (nest.preheader()?, nest.own_sequels()?);
     let returning = returning_blocks(preheader.function());
-    let instructions: Vec<_> = nest.blocks().into_iter().flat_map(Block::instructions).collect();
+    let instructions: Vec<_> = nest.instructions();
     let mut snapshots = IndexMap::new();
     for &load in instructions.iter().filter(|load| !unchanging::is_marked(**load)) {
         let Some((array, index)) =
@@ -127,7 +127,7 @@ pub fn plan(flow: &Flow, function: Value) -> Vec<Snapshot> {
 impl Snapshot {
     pub fn take(self) {
         let builder = Builder::before(self.preheader.terminator());
-        let size = Value::integer(64, builder.module().layout().size(self.element));
+        let size = word(builder.module().layout().size(self.element));
         let bytes = builder.arithmetic(Opcode::LLVMMul, self.count, size);
         let bytes = match self.guards {
             Some(guards) => {

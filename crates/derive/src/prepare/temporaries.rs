@@ -1,9 +1,8 @@
 //! Enzyme keeps each block of the heap, and a shadow for it, until the reverse sweep. A temporary
 //! that is used again in place of a new one has one shadow, which stays in the processor's cache.
 
-use crate::cfg::{Cycle, Guard, cycles, is_irreducible, reachable};
+use crate::cfg::{Cycle, Guard, cycles, is_irreducible, reachable, returning_blocks};
 use crate::flow::externals::{self, Kind};
-use crate::flow::returning_blocks;
 use crate::llvm::{Builder, Opcode, Place, Predicate, Type, Value};
 use indexmap::IndexSet;
 
@@ -241,7 +240,7 @@ pub fn hoist(function: Value) {
     }
     cycles.sort_by_key(|cycle| cycle.body.len());
     for cycle in cycles {
-        let Some((preheader, exits)) = cycle.preheader().zip(cycle.own_exits()) else { continue };
+        let Some((preheader, exits)) = cycle.preheader().zip(cycle.own_sequels()) else { continue };
         for temporary in Temporary::all(function).filter(|temporary| cycle.defines(temporary.call))
         {
             let call = temporary.call;

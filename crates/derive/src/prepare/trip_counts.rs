@@ -2,8 +2,7 @@
 
 use super::loops::stored;
 use crate::cfg::{Cycle, cycles};
-use crate::llvm::{Block, Builder, Module, Opcode, Predicate, Value};
-use rustc_hash::FxHashSet;
+use crate::llvm::{Builder, Module, Opcode, Predicate, Value};
 
 /// Enzyme works out trip counts again in the reverse sweep, at times from values that it did not
 /// keep. A loop whose exits it cannot read is counted instead.
@@ -13,19 +12,15 @@ pub fn hide_trip_counts(module: Module) {
         .defined_functions()
         .into_iter()
         .filter(|function| !function.name().contains("omp_outlined"));
-    serial.flat_map(cycles).flat_map(|cycle| exits(&cycle.body)).for_each(hide_condition);
+    serial.flat_map(cycles).for_each(|cycle| plain_exits(&cycle).for_each(hide_condition));
 }
 
 /// The branches that can leave a loop, on a condition that is in plain sight.
-fn exits(body: &FxHashSet<Block>) -> Vec<Value> {
-    let leaving =
-        body.iter().filter(|block| block.successors().iter().any(|next| !body.contains(next)));
-    leaving
-        .map(|block| block.terminator())
-        .filter(|end| {
-            !end.is_call() && end.operand(0).is_instruction() && !end.operand(0).is_call()
-        })
-        .collect()
+fn plain_exits(cycle: &Cycle) -> impl Iterator<Item = Value> {
+    let is_plain = |end: &Value| {
+        !end.is_call() && end.operand(0).is_instruction() && !end.operand(0).is_call()
+    };
+    cycle.exits().into_iter().filter(is_plain)
 }
 
 fn hide_condition(exit: Value) {
@@ -35,7 +30,7 @@ fn hide_condition(exit: Value) {
 /// For a loop that goes on while `counter >= bound`, Enzyme takes both for unsigned, and records
 /// that `bound + -1` does not wrap. That is false, and spoils the trip counts of other loops too.
 pub fn hide_lower_bounds(cycle: &Cycle) {
-    let branches = exits(&cycle.body).into_iter().filter(|exit| exit.is(Opcode::LLVMBr));
+    let branches = plain_exits(cycle).filter(|exit| exit.is(Opcode::LLVMBr));
     branches
         .filter(|exit| {
             has_lower_bound(
@@ -67,45 +62,17 @@ fn has_lower_bound(condition: Value, goes_on: bool, cycle: &Cycle) -> bool {
     (cycle.defines(counter) || !cycle.defines(bound)) && !bound.is_constant()
 }
 
-/// What `sum` adds one to. LLVM may have put a copy of the addition on each way into a join.
-fn one_less(sum: Value, cycle: &Cycle) -> Option<Value> {
-    let (mut pending, mut seen) = (vec![sum], FxHashSet::default());
-    let mut bases = FxHashSet::default();
-    while let Some(sum) = pending.pop() {
-        if sum.is(Opcode::LLVMPHI) && sum.block() != cycle.header {
-            pending.extend(sum.operands().into_iter().filter(|&operand| seen.insert(operand)));
-        } else {
-            (sum.is(Opcode::LLVMAdd) && sum.operand(1).as_integer() == Some(1)).then_some(())?;
-            bases.insert(sum.operand(0));
-        }
-    }
-    bases.iter().copied().next().filter(|_| bases.len() == 1)
-}
-
-/// If `value` counts the iterations of `cycle`, its first value.
-fn counts_from(value: Value, cycle: &Cycle) -> Option<i64> {
-    let stepped = |sum| one_less(sum, cycle);
-    let phi = stepped(value).unwrap_or(value);
-    (phi.is(Opcode::LLVMPHI) && phi.block() == cycle.header).then_some(())?;
-    let (inside, outside): (Vec<_>, Vec<_>) =
-        phi.incoming().into_iter().partition(|(_, from)| cycle.body.contains(from));
-    inside.iter().all(|&(next, _)| stepped(next) == Some(phi)).then_some(())?;
-    outside.first()?.0.as_integer()?.checked_add((phi != value).into())
-}
-
 /// Enzyme turns `counter < bound` at a loop's end into `counter != bound`. That never ends if the
 /// bound moves, or if the counter is already past it.
 pub fn keep_inequalities(cycle: &Cycle) {
     use Predicate::*;
-    let ends = exits(&cycle.body)
-        .into_iter()
-        .filter(|end| end.block().successors().contains(&cycle.header));
+    let ends = plain_exits(cycle).filter(|end| end.block().successors().contains(&cycle.header));
     for end in ends.filter(|end| end.is(Opcode::LLVMBr) && end.operand(0).is(Opcode::LLVMICmp)) {
         let test = end.operand(0);
         let counter = |side| {
             Some((
                 side,
-                counts_from(test.operand(side), cycle).filter(|first| (0..=1).contains(first))?,
+                cycle.counts_from(test.operand(side)).filter(|first| (0..=1).contains(first))?,
             ))
         };
         let Some((side, first)) = counter(0).or_else(|| counter(1)) else { continue };

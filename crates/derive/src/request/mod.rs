@@ -27,7 +27,7 @@ impl Request {
 
     /// Whether its arguments are still descriptors.
     pub fn is_fortrans(self) -> bool {
-        self.call.called_value().name().starts_with("fortran__enzyme_")
+        self.call.calls_family("fortran__enzyme_")
     }
 
     pub fn function_index(self) -> usize {

@@ -3,7 +3,7 @@
 use super::Boundary;
 use super::names::{self, ALLOCATE, DEALLOCATE};
 use super::shapes::{Block, Form, Holder, ShapeId, Shapes};
-use crate::llvm::{Builder, Linkage, Module, Opcode, Predicate, Type, Value};
+use crate::llvm::{Builder, Linkage, Module, Opcode, Predicate, Type, Value, word};
 use crate::prepare::windows::planes::{self, Direction};
 use rustc_hash::FxHashMap;
 
@@ -62,10 +62,6 @@ pub struct Walker<'a> {
     allocator: String,
     shapes: &'a Shapes,
     made: FxHashMap<(Walk, ShapeId), Value>,
-}
-
-fn word(value: u64) -> Value {
-    Value::integer(64, value)
 }
 
 fn shifted(builder: &Builder, [primal, shadow, fault]: Place, bytes: Value) -> Place {

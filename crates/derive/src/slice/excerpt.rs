@@ -1,7 +1,7 @@
 //! The part of a Rust unit that a slice has used. A unit holds a whole module of the source, so
 //! most edits to it leave that part as it was, and the slice need not be taken again.
 
-use super::extract::{discard, is_literal};
+use super::leftovers::{discard, is_literal};
 use crate::llvm::{Linkage, Machine, Module};
 use crate::{Unit, names, rust};
 use anyhow::Result;

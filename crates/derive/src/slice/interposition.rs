@@ -2,7 +2,7 @@
 //! its library. The derivative would then be of the wrong function, so each site checks first.
 
 use super::Slice;
-use crate::llvm::{Builder, Linkage, Predicate, Type, Value};
+use crate::llvm::{Builder, Linkage, Predicate, Type, Value, word};
 use crate::{Stamp, UnitId, names, runtime};
 use indexmap::IndexSet;
 
@@ -47,7 +47,7 @@ pub fn check_at_run_time(slice: &Slice) {
         "enzyme.copied",
         Value::aggregate(Type::pointer().array(entries.len() as u64), &entries),
     );
-    let count = Value::integer(64, slice.overridable.len() as u64);
+    let count = word(slice.overridable.len() as u64);
     for start in starts {
         runtime::call(
             &Builder::before(start),

@@ -6,6 +6,7 @@
 mod excerpt;
 mod extract;
 mod interposition;
+mod leftovers;
 mod natives;
 mod registrations;
 
@@ -22,9 +23,9 @@ use crate::{Program, Site, UnitId};
 use anyhow::Result;
 use enzyme_toolchain::Toolchain;
 pub use excerpt::excerpt_digest;
-pub(crate) use extract::is_literal;
 use extract::{Extracted, Extraction};
 use indexmap::{IndexMap, IndexSet};
+pub(crate) use leftovers::is_literal;
 pub(crate) use registrations::is_pinned;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -3,7 +3,7 @@
 use super::pieces::{self, Piece};
 use super::tags;
 use crate::flow::Flow;
-use crate::llvm::{Builder, Layout, Opcode, Type, Value};
+use crate::llvm::{Builder, Layout, Opcode, Type, Value, word};
 use rustc_hash::FxHashMap;
 
 pub struct Lanes<'a> {
@@ -59,11 +59,8 @@ impl<'a> Lanes<'a> {
             } else {
                 builder.reinterpret(value, whole)
             };
-            let shifted = builder.arithmetic(
-                Opcode::LLVMLShr,
-                bits,
-                builder.resize(Value::integer(64, 8 * offset), whole),
-            );
+            let shifted =
+                builder.arithmetic(Opcode::LLVMLShr, bits, builder.resize(word(8 * offset), whole));
             return Some(
                 builder.reinterpret(builder.resize(shifted, Type::integer(8 * size as u32)), ty),
             );

@@ -4,6 +4,7 @@
 //! extends the last type that it knew. The front end's IR says much more than optimised IR does,
 //! so types are fixed here, before optimisation.
 
+pub mod copiers;
 pub mod copies;
 mod evidence;
 pub mod lanes;

@@ -3,7 +3,7 @@
 //! They are TBAA, which survives optimisation and which Enzyme reads. Each type has a root of its
 //! own, so they say nothing about aliasing.
 
-use crate::llvm::{Attribute, Module, Opcode, Place, Type, Value};
+use crate::llvm::{Attribute, Module, Opcode, Place, Type, Value, word};
 
 const ANY_BYTES: &str = "any bytes";
 const INTEGER_NAMES: [&str; 6] = ["int", "long", "long long", "short", "bool", "_Bool"];
@@ -45,7 +45,7 @@ pub fn set_unknown(access: Value) {
 }
 
 fn set_name(access: Value, name: &str) {
-    let zero = Value::integer(64, 0);
+    let zero = word(0);
     let node = Value::node(&[
         Value::node_text(name),
         Value::node(&[Value::node_text(&format!("enzyme {name}"))]),

@@ -5,7 +5,7 @@
 
 use super::planes::{Plane, Spot};
 use super::{Scope, number_size};
-use crate::llvm::{Builder, Layout, Opcode, Type, Value};
+use crate::llvm::{Builder, Layout, Opcode, Type, Value, word};
 use crate::types::pieces::{self, Piece};
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -31,10 +31,6 @@ pub struct Carriers<'a> {
     registers: FxHashMap<Value, Spot>,
     /// Values that are to be spread over a spot, before an instruction.
     pending: Vec<(Value, Spot, Value)>,
-}
-
-fn word(value: u64) -> Value {
-    Value::integer(64, value)
 }
 
 impl<'a> Carriers<'a> {

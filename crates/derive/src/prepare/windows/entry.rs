@@ -5,7 +5,7 @@
 
 use super::planes::Direction;
 use crate::flow::Flow;
-use crate::llvm::{Builder, Linkage, Opcode, Predicate, Type, Value};
+use crate::llvm::{Builder, Linkage, Opcode, Predicate, Type, Value, word};
 use crate::prepare::activity::mark_differentiated;
 use crate::request::{Request, marker, marker_argument};
 use crate::rust::shapes::{Form, Holder, ShapeId, Shapes};
@@ -133,13 +133,10 @@ fn borrowed(
     if block.length.is_none() && matches!(shapes[block.element].form, Form::Block(_)) {
         return borrowed(builder, shapes, block.element, start, true);
     }
-    let count = block.length.map_or(Value::integer(64, 1), |at| {
-        builder.load(Type::integer(64), builder.offset(address, at))
-    });
-    Some([
-        start,
-        builder.arithmetic(Opcode::LLVMMul, count, Value::integer(64, shapes[block.element].bytes)),
-    ])
+    let count = block
+        .length
+        .map_or(word(1), |at| builder.load(Type::integer(64), builder.offset(address, at)));
+    Some([start, builder.arithmetic(Opcode::LLVMMul, count, word(shapes[block.element].bytes))])
 }
 
 /// An address has one derivative, so one number cannot be two arguments.
@@ -165,8 +162,7 @@ fn refuse_overlaps(
     for (index, &first) in all.iter().enumerate().take(count) {
         for pair in all[index + 1..].iter().filter_map(|&second| Some([first?, second?])) {
             let starts_in = |[[start, bytes], [other, other_bytes]]: [[Value; 2]; 2]| {
-                let has_any =
-                    builder.compare(Predicate::LLVMIntNE, other_bytes, Value::integer(64, 0));
+                let has_any = builder.compare(Predicate::LLVMIntNE, other_bytes, word(0));
                 builder.arithmetic(
                     Opcode::LLVMAnd,
                     has_any,

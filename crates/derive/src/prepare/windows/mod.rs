@@ -19,6 +19,7 @@ use crate::problem::Problem;
 use crate::request::Request;
 use crate::rust::Boundary;
 use crate::slice::Slice;
+use crate::types::copies::is_fill;
 use carriers::Carriers;
 use indexmap::IndexSet;
 use planes::{Plane, Spot};
@@ -62,14 +63,6 @@ impl<'a> Scope<'a> {
             && !self.inert.contains(&function)
             && !function.has_flag("enzyme_inactive")
     }
-}
-
-fn is_named(call: Value, name: &str) -> bool {
-    call.callee().is_some_and(|callee| callee.name() == name)
-}
-
-fn is_fill(call: Value) -> bool {
-    call.callee().is_some_and(|callee| callee.name().starts_with("llvm.memset"))
 }
 
 /// The memory that an instruction reads or writes itself.
@@ -139,7 +132,7 @@ pub fn apply(
     for instruction in module.instructions() {
         instruction.remove_metadata("tbaa");
         // Two variables must not share an address, and so a derivative.
-        if instruction.callee().is_some_and(|callee| callee.name().starts_with("llvm.lifetime")) {
+        if instruction.calls_family("llvm.lifetime") {
             instruction.erase();
         } else {
             planes::hide_cast(instruction);
@@ -237,9 +230,9 @@ fn move_and_clear(scope: &Scope, plane: Plane) {
             plane.clear(&builder, instruction, heap::allocated_bytes(&builder, instruction));
         } else if kind == Some(Kind::Frees) && scope.has_window(argument(0)) {
             plane.clear(&builder, argument(0), heap::freed_bytes(&builder, instruction));
-        } else if is_named(instruction, externals::END) {
+        } else if instruction.is_call_of(externals::END) {
             plane.forget_inner_windows(&builder, argument(0));
-        } else if is_named(instruction, MOVE_ADJOINTS) {
+        } else if instruction.is_call_of(MOVE_ADJOINTS) {
             plane.repeat_move_of_adjoints(&builder, instruction);
         } else if is_fill(instruction) || externals::moves_bytes(instruction) {
             let holds = |side| {
@@ -252,7 +245,7 @@ fn move_and_clear(scope: &Scope, plane: Plane) {
                 continue;
             }
             let mut bytes = builder.resize(argument(2), word);
-            if is_named(instruction, TRANSFER) {
+            if instruction.is_call_of(TRANSFER) {
                 bytes = builder.least(bytes, heap::usable_bytes(&builder, argument(1)));
             }
             if is_fill(instruction) || !holds(1) {

@@ -2,7 +2,7 @@
 //! bytes in every plane is right whichever numbers they are.
 
 use crate::llvm::shadow_calls::ShadowCall;
-use crate::llvm::{Attribute, Builder, Layout, Module, Opcode, Place, Type, Value};
+use crate::llvm::{Attribute, Builder, Layout, Module, Opcode, Place, Type, Value, word};
 use crate::prepare::activity::{mark_active, mark_inactive};
 use crate::prepare::shadow_rules::{self, call_support};
 use crate::runtime;
@@ -46,10 +46,6 @@ impl Spot {
             && !layout.size(base.element_type()).is_multiple_of(8);
         Self { address, is_aligned: !is_remnant }
     }
-}
-
-fn word(value: u64) -> Value {
-    Value::integer(64, value)
 }
 
 fn emit(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
