@@ -17,14 +17,16 @@ pub const VERBS: [&str; 6] = ["build", "run", "test", "bench", "nextest", "insta
 /// The toolchain that fits the rustc in use. `options` then name it.
 fn toolchain(config: &Config, options: &mut Options) -> Result<Toolchain> {
     let rustc = || Rustc::ask(config.build.rustc.as_deref().unwrap_or("rustc".as_ref()).as_ref());
-    let found = match Llvm::find(options.llvm.as_deref()) {
+    let usual = Llvm::find(options.llvm.as_deref());
+    let usual_root = usual.as_ref().ok().map(|llvm| llvm.root().to_owned());
+    let found = match usual {
         // No other would do better, and asking rustc takes a tenth of a small rebuild.
         Ok(llvm) if llvm.major() == *LLVM_MAJORS.end() => Some(llvm),
         chosen if options.llvm.is_some() => Some(rustc()?.check(chosen?)?),
         _ => Llvm::among(rustc()?.readers()?).ok(),
     };
     let toolchain = crate::setup::on_first_use(found)?;
-    if !Llvm::find(options.llvm.as_deref()).is_ok_and(|llvm| llvm == toolchain.llvm) {
+    if usual_root.as_deref() != Some(toolchain.llvm.root()) {
         options.set(joined("--enzyme-llvm=", toolchain.llvm.root()))?;
     }
     Ok(toolchain)

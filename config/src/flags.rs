@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
+use enzyme_link::cache::{self, Cache};
 use enzyme_toolchain::Llvm;
 use enzyme_toolchain::libraries::{Catalogue, Linkage};
 use enzyme_wrappers::joined;
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
@@ -19,14 +21,23 @@ pub fn ldflags(llvm: &Llvm) -> Vec<OsString> {
     [vec![joined("-L", &directory)], run_path].concat()
 }
 
+/// Reading the libraries takes up to half a second, so the answer is kept while they stay the same.
 pub fn libs(llvm: &Llvm, linkage: Linkage, components: &[String]) -> Result<Vec<OsString>> {
-    let list =
-        Catalogue::read(&llvm.library_directory(), linkage)?.for_components(components, llvm)?;
-    Ok(list
-        .arguments(["-Wl,--start-group", "-Wl,--end-group"])
-        .into_iter()
-        .map(OsString::from)
-        .collect())
+    let directory = llvm.library_directory();
+    let files = fs_err::read_dir(&directory)?.flatten().map(|entry| entry.path());
+    let versions: BTreeMap<_, _> =
+        files.map(|path| (OsString::from(&path), cache::version(&path).ok())).collect();
+    let key = cache::digest(&(versions, linkage == Linkage::Static, components));
+    let cache = Cache::open(cache::digest(&cache::version(&std::env::current_exe()?)?), u64::MAX);
+    let is_there = |word: &OsString| !Path::new(word).is_absolute() || Path::new(word).exists();
+    if let Some(words) = cache.get::<Vec<OsString>>(key).filter(|words| words.iter().all(is_there))
+    {
+        return Ok(words);
+    }
+    let list = Catalogue::read(&directory, linkage)?.for_components(components, llvm)?;
+    let words = list.arguments(["-Wl,--start-group", "-Wl,--end-group"]);
+    cache.put(key, &words);
+    Ok(words)
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -22,6 +22,11 @@ pub fn digest(value: &impl Serialize) -> Hash {
     hasher.finalize()
 }
 
+/// Changes whenever the file does.
+pub fn version(path: &Path) -> std::io::Result<(u64, i64, i64)> {
+    fs_err::metadata(path).map(|file| (file.len(), file.mtime(), file.mtime_nsec()))
+}
+
 pub struct Cache {
     directory: Option<PathBuf>,
     /// Covers the tools, so that no entry outlives the code that made it.

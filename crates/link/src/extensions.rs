@@ -23,5 +23,5 @@ pub fn missing(inputs: &Inputs, resolution: &Resolution) -> Result<Vec<OsString>
     };
     let list =
         Catalogue::read(&Path::new(".").join(directory), Linkage::Static)?.for_symbols(&lacking)?;
-    Ok(list.arguments(["--start-group", "--end-group"]).into_iter().map(OsString::from).collect())
+    Ok(list.arguments(["--start-group", "--end-group"]))
 }

@@ -10,7 +10,6 @@ use enzyme_toolchain::{Llvm, Toolchain};
 use indicatif::ProgressBar;
 use serde::{Serialize, de::DeserializeOwned};
 use std::cell::Cell;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
@@ -32,8 +31,7 @@ pub struct Session<'a> {
 
 /// Changes whenever this program or the toolchain does.
 pub fn tools_digest(toolchain: &Toolchain) -> Result<blake3::Hash> {
-    let program = fs_err::metadata(std::env::current_exe()?.with_file_name(crate::COMMAND))?;
-    let version = (program.len(), program.mtime(), program.mtime_nsec());
+    let version = cache::version(&std::env::current_exe()?.with_file_name(crate::COMMAND))?;
     Ok(cache::digest(&(toolchain.glue().into_os_string(), toolchain.description()?, version)))
 }
 

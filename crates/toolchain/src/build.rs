@@ -1,7 +1,7 @@
 //! Compiles Enzyme and our glue.
 
 use crate::installed::{GLUE_SOURCE, RULES_SOURCE, Toolchain};
-use crate::llvm::{Language, Llvm};
+use crate::llvm::{Language, Llvm, find_program};
 use anyhow::{Context, Result, ensure};
 use enzyme_process::{check, die_with_parent, run_reading, tail};
 use indicatif::ProgressBar;
@@ -12,8 +12,8 @@ use std::process::Command;
 pub fn enzyme(project: &Path, scratch: &Path, target: &Toolchain, bar: &ProgressBar) -> Result<()> {
     let build = scratch.join("build");
     bar.set_message("Configuring Enzyme");
-    let builder =
-        target.llvm.program(&["ninja", "make"]).context("found neither ninja nor make")?;
+    let builder = find_program(Some(&target.llvm), &["ninja", "make"])
+        .context("found neither ninja nor make")?;
     configure(project, &build, &builder, &target.llvm)?;
 
     bar.set_message("Building Enzyme");
@@ -31,7 +31,7 @@ pub fn enzyme(project: &Path, scratch: &Path, target: &Toolchain, bar: &Progress
 }
 
 fn configure(project: &Path, build: &Path, builder: &Path, llvm: &Llvm) -> Result<()> {
-    let mut cmake = Command::new(llvm.program(&["cmake"]).context("found no cmake")?);
+    let mut cmake = Command::new(find_program(Some(llvm), &["cmake"]).context("found no cmake")?);
     cmake.arg("-S").arg(project).arg("-B").arg(build);
     cmake.args(["-G", if builder.ends_with("ninja") { "Ninja" } else { "Unix Makefiles" }]);
     for (name, path) in [

@@ -28,6 +28,20 @@ pub struct Llvm {
     major: u32,
 }
 
+/// Whether a program's name has this version after it, or none.
+fn may_be_of(major: u32, program: &Path) -> bool {
+    let named = || program.file_name()?.to_str()?.rsplit_once('-')?.1.parse::<u32>().ok();
+    named().is_none_or(|named| named == major)
+}
+
+/// The first of `programs` that is beside `llvm`'s clang or on `PATH`.
+pub(crate) fn find_program(llvm: Option<&Llvm>, programs: &[&str]) -> Option<PathBuf> {
+    programs.iter().find_map(|name| {
+        let beside = llvm.map(|llvm| llvm.tool(name)).filter(|path| path.is_file());
+        beside.or_else(|| which::which(name).ok())
+    })
+}
+
 impl Llvm {
     /// Takes `chosen` if given, which is a path or a major version, and otherwise the default.
     pub fn find(chosen: Option<&Path>) -> Result<Self> {
@@ -74,23 +88,32 @@ impl Llvm {
         toolchain_directories().into_iter().filter_map(|directory| Self::at(&directory.join(LINK)))
     }
 
-    /// A compiler cache or one of our wrappers under the name `clang` has no resource directory
-    /// beside it, so it is never taken for the compiler.
+    /// Takes a prefix, its `bin` or `lib`, or its clang or llvm-config. A compiler cache or one of our
+    /// wrappers under the name `clang` has no resource directory beside it, so it is never taken.
     pub fn at(path: &Path) -> Option<Self> {
-        path.canonicalize().ok()?.ancestors().take(3).find_map(|prefix| {
-            let clang = prefix.join("bin/clang").canonicalize().ok()?;
-            let root = clang.ancestors().nth(2)?;
-            let mut majors =
-                MAJORS.rev().filter(|major| root.join(format!("lib/clang/{major}")).is_dir());
-            // One prefix may hold several versions, and then clang is a link to one.
-            let name = clang.file_name()?.to_str()?;
-            let named = name.strip_prefix("clang-").and_then(|major| major.parse().ok());
-            let major = majors.find(|&major| named.is_none_or(|named: u32| named == major))?;
-            // A prefix may be made of links. A distribution's /usr has only some of them.
-            let whole = Some(Self { root: prefix.to_owned(), major })
-                .filter(|llvm| llvm.library().exists());
-            Some(whole.unwrap_or(Self { root: root.to_owned(), major }))
-        })
+        let path = path.canonicalize().ok()?;
+        let name = path.file_name()?.as_encoded_bytes();
+        if path.is_dir() {
+            return Self::in_prefix(if matches!(name, b"bin" | b"lib") {
+                path.parent()?
+            } else {
+                &path
+            });
+        }
+        (name.starts_with(b"clang") || name.starts_with(b"llvm-config")).then_some(())?;
+        Self::in_prefix(path.ancestors().nth(2)?).filter(|llvm| may_be_of(llvm.major, &path))
+    }
+
+    fn in_prefix(prefix: &Path) -> Option<Self> {
+        let clang = prefix.join("bin/clang").canonicalize().ok()?;
+        let root = clang.ancestors().nth(2)?;
+        // One prefix may hold several versions, and then clang is a link to one.
+        let is_installed = |major| root.join(format!("lib/clang/{major}")).is_dir();
+        let major = MAJORS.rev().find(|&major| may_be_of(major, &clang) && is_installed(major))?;
+        // A prefix may be made of links. A distribution's /usr has only some of them.
+        let whole =
+            Some(Self { root: prefix.to_owned(), major }).filter(|llvm| llvm.library().exists());
+        Some(whole.unwrap_or(Self { root: root.to_owned(), major }))
     }
 
     pub fn major(&self) -> u32 {
@@ -114,14 +137,6 @@ impl Llvm {
     pub(crate) fn plugin_options(&self) -> Vec<&'static str> {
         let options = ["--no-default-config", "--config=enzyme-plugins.cfg"];
         if Self::plugin_configuration(&self.root).is_file() { options.into() } else { Vec::new() }
-    }
-
-    /// The first of `programs` that is beside clang or on `PATH`.
-    pub(crate) fn program(&self, programs: &[&str]) -> Option<PathBuf> {
-        let find = |name: &&str| {
-            Some(self.tool(name)).filter(|path| path.is_file()).or_else(|| which::which(name).ok())
-        };
-        programs.iter().find_map(find)
     }
 
     pub fn root(&self) -> &Path {

@@ -1,6 +1,6 @@
 //! What setup needs from the system, and the Debian packages that provide it.
 
-use crate::llvm::{Llvm, NEWEST};
+use crate::llvm::{Llvm, NEWEST, find_program};
 use std::path::PathBuf;
 
 pub struct Requirement {
@@ -18,10 +18,7 @@ pub fn requirements(llvm: Option<&Llvm>) -> Vec<Requirement> {
     };
     let on_path = |what, programs: &[&str], package: &str| Requirement {
         what,
-        found: match llvm {
-            Some(llvm) => llvm.program(programs),
-            None => programs.iter().find_map(|program| which::which(program).ok()),
-        },
+        found: find_program(llvm, programs),
         package: package.to_owned(),
     };
     vec![

@@ -48,7 +48,8 @@ fn without_polly() {
 fn a_missing_extension_is_named_with_its_package() {
     Project::new("").refuse(
         "mkdir -p llvm/{bin,lib}; cp /usr/lib/llvm-22/bin/llvm-config llvm/bin; ln -s /usr/lib/llvm-22/include llvm; mkdir -p llvm/lib/clang/22
-        for part in bin lib; do cp -sn $(find /usr/lib/llvm-22/$part -maxdepth 1 -xtype f ! -name '*Polly*') llvm/$part; done
+        for part in bin lib; do cp -sn $(find /usr/lib/llvm-22/$part -maxdepth 1 -xtype f) llvm/$part; done
+        enzyme-config --llvm llvm --libs --static clangCodeGen | grep llvm/lib/libPolly.a; rm llvm/lib/*Polly*
         enzyme-config --llvm llvm --libs --static clangCodeGen",
         &["Polly", "libpolly-22-dev"],
     );

@@ -28,7 +28,11 @@ fn an_object_that_no_installed_llvm_can_read_is_named() {
         ),
         &["g.o was compiled by LLVM 22", "cargo enzyme setup"],
     );
-    project.refuse("enzyme-cc --enzyme-llvm=18 -c g.c", &["an LLVM 19 to 22"]);
+    project.run("mkdir -p usr/bin usr/lib/llvm-18/bin; ln -s /usr/lib/llvm-22/bin/clang usr/bin; touch usr/bin/{gcc,clang-18}
+        enzyme-cc --enzyme-llvm=usr -c g.c");
+    for other in ["18", "usr/lib/llvm-18", "usr/bin/clang-18", "usr/bin/gcc"] {
+        project.refuse(&format!("enzyme-cc --enzyme-llvm={other} -c g.c"), &["an LLVM 19 to 22"]);
+    }
     project
         .refuse(&format!("echo > a.cl; {OLD} --target=spirv64 -c a.cl"), &["need LLVM 22, not 19"]);
 }

@@ -7,7 +7,8 @@ mod symbols;
 use crate::llvm::{Llvm, NEWEST};
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::ffi::OsStr;
+use std::cell::OnceCell;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use symbols::{Library, Name};
@@ -35,9 +36,10 @@ pub struct LinkList {
 pub struct Catalogue {
     major: u32,
     libraries: Vec<Library>,
-    /// The first library that offers each symbol.
-    providers: FxHashMap<Name, usize>,
+    providers: OnceCell<FxHashMap<Name, usize>>,
     linkage: Linkage,
+    /// How many of the first libraries are LLVM or Clang as one shared library.
+    wholes: usize,
 }
 
 /// The extension whose entry point this is. LLVM calls those that it was built with.
@@ -109,15 +111,23 @@ impl Catalogue {
         files.retain(|path| is_llvms_archive(path) || is_extensions(file_name(path)));
 
         let mut libraries = whole;
-        let skipped = if linkage == Linkage::Static { libraries.len() } else { 0 };
+        let wholes = libraries.len();
         libraries.extend(
             files.into_iter().chain(system).map(Library::open).collect::<Result<Vec<_>>>()?,
         );
-        let mut providers = FxHashMap::default();
-        for (index, library) in libraries.iter().enumerate().skip(skipped).rev() {
-            providers.extend(library.offered().into_iter().map(|symbol| (symbol, index)));
-        }
-        Ok(Self { major, libraries, providers, linkage })
+        Ok(Self { major, libraries, providers: OnceCell::new(), linkage, wholes })
+    }
+
+    /// The first library that offers each symbol.
+    fn providers(&self) -> &FxHashMap<Name, usize> {
+        self.providers.get_or_init(|| {
+            let skipped = if self.linkage == Linkage::Static { self.wholes } else { 0 };
+            let libraries = self.libraries.iter().enumerate().skip(skipped).rev();
+            let offers = libraries.flat_map(|(index, library)| {
+                library.offered().into_iter().map(move |symbol| (symbol, index))
+            });
+            offers.collect()
+        })
     }
 
     fn find(&self, prefix: &str) -> Option<usize> {
@@ -139,7 +149,7 @@ impl Catalogue {
         if let Some(index) = self.find(&format!("lib{name}.a")) {
             let home = self.libraries[index]
                 .strong_symbols(true)
-                .filter_map(|symbol| self.providers.get(symbol))
+                .filter_map(|symbol| self.providers().get(symbol))
                 .min();
             return Ok(vec![
                 home.copied().filter(|&home| !self.libraries[home].is_archive()).unwrap_or(index),
@@ -207,7 +217,7 @@ impl Catalogue {
     }
 
     fn provider(&self, symbol: &[u8]) -> Result<Option<usize>> {
-        match (self.providers.get(symbol), extension_of(symbol)) {
+        match (self.providers().get(symbol), extension_of(symbol)) {
             (None, Some(extension)) => bail!(
                 "this LLVM was built with {extension}, whose libraries are missing; install the package lib{}-{}-dev",
                 extension.to_lowercase(),
@@ -218,6 +228,9 @@ impl Catalogue {
     }
 
     fn needs(&self, index: usize) -> Result<Vec<usize>> {
+        if !self.libraries[index].is_archive() {
+            return Ok(Vec::new());
+        }
         let own: FxHashSet<_> = self.libraries[index].offered().into_iter().collect();
         let wanted =
             self.libraries[index].strong_symbols(false).filter(|symbol| !own.contains(symbol));
@@ -255,13 +268,9 @@ impl Catalogue {
 
 impl LinkList {
     /// As arguments, with the words that start and end a group as the caller spells them.
-    pub fn arguments(&self, [start, end]: [&str; 2]) -> Vec<PathBuf> {
-        let bracket = |word: &str| self.has_cycle.then(|| PathBuf::from(word));
-        bracket(start)
-            .into_iter()
-            .chain(self.archives.clone())
-            .chain(bracket(end))
-            .chain(self.shared.clone())
-            .collect()
+    pub fn arguments(&self, [start, end]: [&str; 2]) -> Vec<OsString> {
+        let bracket = |word: &str| Vec::from_iter(self.has_cycle.then(|| word.into()));
+        let words = |paths: &[PathBuf]| paths.iter().map(OsString::from).collect();
+        [bracket(start), words(&self.archives), bracket(end), words(&self.shared)].concat()
     }
 }
