@@ -14,26 +14,16 @@ int main(void) {
 }
 ";
 const NO_REQUEST: &str = "int edited(void);\nint main(void) { return edited() * 0; }\n";
-const ONE_FILE: &str = "#include <math.h>
-double __enzyme_autodiff(void *, ...);
-static double sum_of_logs(double x, int n) {
-  double sum = 0;
-  for (int i = 1; i <= n; i++)
-    sum += log(x * i);
-  return sum;
-}
-int main(int count, char **words) { return fabs(__enzyme_autodiff(sum_of_logs, 2.0, 9 + count) - 5) > 1e-12; }
-";
 
 const WHOLE: &str = "-rdynamic -Wl,--whole-archive $GSL/.libs/libgsl.a $GSL/cblas/.libs/libgslcblas.a -Wl,--no-whole-archive -lm";
-const NOT_VECTORISED: &str = "-fno-vectorize -fno-slp-vectorize -fno-unroll-loops";
-const STOCK_FLAGS: &str = "-O2 -flto -fuse-ld=lld -Wl,--load-pass-plugin=./engine.so";
-const COLD: &str = "rm -rf $ENZYME_CACHE_DIR";
+pub const NOT_VECTORISED: &str = "-fno-vectorize -fno-slp-vectorize -fno-unroll-loops";
+pub const STOCK_FLAGS: &str = "-O2 -flto -fuse-ld=lld -Wl,--load-pass-plugin=./engine.so";
+pub const COLD: &str = "rm -rf $ENZYME_CACHE_DIR";
 
 pub fn run(source: &Path) -> Result<()> {
     crate::link_here("source", source)?;
     crate::link_stock_enzyme()?;
-    for (name, text) in [("main.c", MAIN), ("plain.c", NO_REQUEST), ("one.c", ONE_FILE)] {
+    for (name, text) in [("main.c", MAIN), ("plain.c", NO_REQUEST)] {
         fs_err::write(name, text)?;
     }
     build_gsl("ours", "CC=enzyme-cc CFLAGS=-O2")?;
@@ -99,19 +89,6 @@ fn links() -> Result<()> {
             &format!("{:+.1} ms", ours.wall - clang.wall),
         );
     }
-
-    let stock_one = format!("bin/clang {STOCK_FLAGS} {NOT_VECTORISED} one.c -lm");
-    let [lld, bfd, stock] = compare(
-        41,
-        [
-            (COLD, "enzyme-cc -O2 -fuse-ld=lld one.c -lm"),
-            (COLD, "enzyme-cc -O2 one.c -lm"),
-            ("", &stock_one),
-        ],
-        true,
-    )?;
-    relative("One file, compiled and linked from cold (lld)", lld.wall, stock.wall, "ms");
-    relative("One file, compiled and linked from cold (bfd)", bfd.wall, stock.wall, "ms");
     Ok(())
 }
 

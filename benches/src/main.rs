@@ -1,6 +1,7 @@
 //! Times the product against its peers, in one run. The commands must be on `PATH`.
 
 mod chart;
+mod commands;
 mod gradients;
 mod gsl;
 mod measure;
@@ -39,10 +40,11 @@ fn main() -> Result<()> {
     match (name.to_str(), &paths[..]) {
         (Some("gsl"), [source, _]) => gsl::run(source),
         (Some("gradients"), [_]) => gradients::run(),
+        (Some("commands"), [_]) => commands::run(),
         (Some("rust"), [_]) => rust::run(),
         (Some("scaling"), [_]) => scaling::run(),
         _ => bail!(
-            "usage: enzyme-benches (gsl GSL_SOURCE | gradients | rust | scaling) WORK_DIRECTORY"
+            "usage: enzyme-benches (gsl GSL_SOURCE | commands | gradients | rust | scaling) WORK_DIRECTORY"
         ),
     }
 }
