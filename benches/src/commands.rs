@@ -4,7 +4,9 @@ use crate::measure::{compare, shell};
 use crate::{gsl, table};
 use anyhow::Result;
 
-const FILES: [(&str, &str); 5] = [
+const FILES: [(&str, &str); 7] = [
+    ("crate/Cargo.toml", "[package]\nname = \"small\"\nedition = \"2024\"\n[workspace]"),
+    ("crate/src/main.rs", "fn main() {}"),
     ("small.c", "int main(void) { return 0; }"),
     ("small.f90", "print *, 1\nend"),
     (
@@ -26,11 +28,11 @@ static double sum_of_logs(double x, int n) {
 int main(int count, char **words) { return fabs(__enzyme_autodiff(sum_of_logs, 2.0, 9 + count) - 5) > 1e-12; }
 ";
 
-const SOLVE: &str = "#include <eigen3/Eigen/LU>
+const SOLVE: &str = "#include <eigen3/Eigen/Cholesky>
 double __enzyme_autodiff(void *, ...);
 static double total(double x, int n) {
   Eigen::MatrixXd matrix = Eigen::MatrixXd::Ones(n, n) + x * Eigen::MatrixXd::Identity(n, n);
-  return Eigen::VectorXd(matrix.partialPivLu().solve(Eigen::VectorXd::Ones(n))).sum();
+  return Eigen::VectorXd(matrix.llt().solve(Eigen::VectorXd::Ones(n))).sum();
 }
 int main(int count, char **) { return std::abs(__enzyme_autodiff((void *)total, 2.0, 2 + count) + 0.12) > 1e-12; }";
 
@@ -53,13 +55,11 @@ endforeach()";
 pub fn run() -> Result<()> {
     crate::link_stock_enzyme()?;
     crate::rust::copy_workspace()?;
+    fs_err::create_dir_all("crate/src")?;
     FILES
         .into_iter()
         .chain([("CMakeLists.txt", CMAKE)])
         .try_for_each(|(name, text)| fs_err::write(name, text))?;
-    shell(
-        "test -d crate || { cargo init --vcs none --name small crate; echo '[workspace]' >> crate/Cargo.toml; }",
-    )?;
     table::header();
     let time = |step: &str, runs, preparation, ours: &str, peer: &str| {
         shell(&format!("{ours}; {peer}"))?;

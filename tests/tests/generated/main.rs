@@ -16,7 +16,7 @@ type Generator = (&'static str, fn(u64) -> program::Program, &'static [u64]);
 const GENERATORS: [Generator; 3] = [
     ("seed", program::generate, &[45, 47, 88, 95, 147, 184, 185, 550, 1351, 2356]),
     ("arrays", arrays::generate, &[5105, 5123]),
-    ("jumps", jumps::generate, &[81, 86, 107, 128, 221, 235, 299, 305, 469, 621, 802]),
+    ("jumps", jumps::generate, &[81, 86, 107, 128, 221, 235, 299, 305, 469, 621, 802, 1218]),
 ];
 
 fn check(seed: u64, program: program::Program) {
@@ -35,6 +35,16 @@ fn check(seed: u64, program: program::Program) {
     );
 }
 
+/// Enzyme numbers the ways into a join by their addresses, and these programs have many.
+fn check_repeatable(seed: u64) {
+    Project::new(&jumps::generate(seed).files).run(
+        "for width in 1 9 30 70 120 200; do
+          here=$(printf %0${width}d 0); mkdir $here; cp main.c check.h $here
+          (cd $here; ENZYME_CACHE_DIR=$PWD/cache enzyme-cc -w -O2 main.c -lm); cmp 0/a.out $here/a.out
+        done",
+    );
+}
+
 fn main() {
     let chosen = std::env::var("GENERATED").ok().map(|range| {
         let (first, end) = range.split_once("..").expect("GENERATED is FIRST..END");
@@ -50,5 +60,9 @@ fn main() {
             })
         }));
     }
+    trials.push(Trial::test("the same bytes in any directory", || {
+        check_repeatable(621);
+        Ok(())
+    }));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

@@ -33,6 +33,7 @@ pub struct Settings {
 
 /// Replaces every request in the slice with its derivative. Says what that took.
 pub fn differentiate(slice: &mut Slice, settings: &Settings) -> Result<Vec<String>, Refusal> {
+    crate::llvm::start_afresh([&mut slice.module].into_iter().chain(&mut slice.natives).collect())?;
     let mut engine = Engine { settings, started: Instant::now(), notes: Vec::new(), handler: None };
     let (mut is_nested, is_rust) = (false, crate::rust::is_in(slice.module));
     loop {

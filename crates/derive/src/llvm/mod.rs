@@ -9,6 +9,7 @@ mod builder;
 mod debug;
 mod debug_types;
 pub mod enzyme;
+mod heap;
 mod instruction;
 mod metadata;
 mod module;
@@ -31,7 +32,10 @@ pub use value::{Value, word};
 use anyhow::{Context, Result, anyhow};
 use enzyme_toolchain::{SETUP_COMMAND, Toolchain};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
+use llvm_sys::prelude::LLVMContextRef;
+use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char};
+use std::path::PathBuf;
 
 /// Declarations only: `call!` takes their types and never their addresses.
 mod sys {
@@ -114,15 +118,34 @@ fn address_of(symbol: &str) -> usize {
 
 /// Loads LLVM and Enzyme. Workers forked afterwards share them.
 pub fn load(toolchain: &Toolchain) -> Result<()> {
-    for path in [toolchain.llvm.library(), toolchain.engine(), toolchain.glue()] {
+    let open = |path: PathBuf| {
         // SAFETY: these are the toolchain's own libraries, and they are never unloaded.
         let library = unsafe { Library::open(Some(&path), RTLD_LAZY | RTLD_GLOBAL) };
         std::mem::forget(library.with_context(|| {
             let directory = toolchain.directory().display();
             format!("cannot load {}; delete {directory} and run `{SETUP_COMMAND}`", path.display())
         })?);
+        anyhow::Ok(())
+    };
+    open(toolchain.llvm.library())?;
+    if heap::is_reached() {
+        heap::restart();
     }
-    Ok(())
+    [toolchain.engine(), toolchain.glue()].into_iter().try_for_each(open)
+}
+
+/// Replaces `modules` with copies on which nothing that happened before has any bearing. Other handles
+/// must not be used with them.
+pub fn start_afresh(modules: Vec<&mut Module>) -> Result<()> {
+    let saved: Vec<_> = modules.iter().map(|module| module.write()).collect();
+    if heap::is_in_use() {
+        heap::restart();
+    }
+    CONTEXT.set(std::ptr::null_mut());
+    modules
+        .into_iter()
+        .zip(saved)
+        .try_for_each(|(module, bitcode)| Module::read(&bitcode).map(|copy| *module = copy))
 }
 
 /// The version of the LLVM that is loaded.
@@ -132,17 +155,20 @@ fn major() -> u32 {
     major
 }
 
-fn context() -> llvm_sys::prelude::LLVMContextRef {
-    static CONTEXT: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
-    *CONTEXT.get_or_init(|| {
-        let context = call!(LLVMContextCreate());
+thread_local! {
+    static CONTEXT: Cell<LLVMContextRef> = const { Cell::new(std::ptr::null_mut()) };
+}
+
+fn context() -> LLVMContextRef {
+    if CONTEXT.get().is_null() {
+        CONTEXT.set(call!(LLVMContextCreate()));
         call!(LLVMContextSetDiagnosticHandler(
-            context,
+            CONTEXT.get(),
             Some(enzyme::on_diagnostic),
             std::ptr::null_mut()
         ));
-        context as usize
-    }) as _
+    }
+    CONTEXT.get()
 }
 
 fn c_string(text: &str) -> CString {

@@ -3,7 +3,9 @@
 use super::activity::mark_inactive;
 use super::trip_counts;
 use crate::cfg::{cycles, innermost, is_irreducible};
-use crate::llvm::{Attribute, Block, Builder, HIDDEN_MEMORY, Module, Opcode, Place, Type, Value};
+use crate::llvm::{
+    Attribute, Block, Builder, HIDDEN_MEMORY, Module, Opcode, Place, Predicate, Type, Value,
+};
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -135,6 +137,12 @@ fn array_of(address: Value) -> Value {
         }
     }
     address
+}
+
+/// A condition that is false, in a way that no analysis sees.
+pub fn never(before: Value) -> Value {
+    let zero = hidden_zero(before.function(), 0);
+    Builder::before(before).compare(Predicate::LLVMIntNE, zero, Value::zero(zero.ty()))
 }
 
 pub fn hidden_zero(function: Value, number: usize) -> Value {

@@ -26,11 +26,13 @@ pub mod requests;
 mod rustc;
 mod separation;
 mod shadow_rules;
+mod shortcuts;
 mod simd;
 mod snapshots;
 mod temporaries;
 mod trip_counts;
 mod unchanging;
+mod variants;
 pub mod windows;
 
 pub use failures::guard_sites;
@@ -186,12 +188,14 @@ pub fn before_enzyme(
     if prepared.needs_strong_zero {
         numerics::mark_steps(&flow, finiteness::Finite::of(&flow, &requests()).as_ref());
     }
+    let integers = variants::plan(&flow, &flow.summarise_functions());
     if flow.is_untyped() {
         apply_to_rust(&flow, slice, &requests(), strategy, &mut prepared)?;
     } else {
         apply(&flow, slice, &requests(), &mut prepared);
     }
 
+    variants::hide_arguments(integers);
     prepared.needs_one_thread = is_parallel && shadow_rules::needs_state(module);
     shadow_rules::install(module, &requests());
     failures::keep_checks(module);

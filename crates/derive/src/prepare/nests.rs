@@ -1,9 +1,9 @@
 //! Ways out of nested loops for which Enzyme silently takes the wrong trip count.
 
-use super::loops::{hidden_zero, keep_block, stored};
+use super::loops::{hidden_zero, keep_block, never, stored};
 use crate::cfg::{Cycle, cycles, innermost, returning_blocks};
 use crate::graph::closure;
-use crate::llvm::{Block, Builder, Opcode, Predicate, Type, Value};
+use crate::llvm::{Block, Builder, Opcode, Type, Value};
 use anyhow::Result;
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
@@ -12,6 +12,7 @@ pub fn make_safe(function: Value) -> Result<()> {
     super::joins::merge_cases(function);
     // Enzyme runs this too. It adds joins, and may make a nest of a loop with several back edges.
     function.run_passes("loop-simplify")?;
+    super::shortcuts::add_where_needed(function)?;
     let returning = returning_blocks(function);
     let (mut endless, mut has_results) = (Vec::new(), false);
     for nest in Nest::all(function) {
@@ -28,11 +29,6 @@ pub fn make_safe(function: Value) -> Result<()> {
     let nests: Vec<_> = Nest::all(function).into_iter().map(|nest| nest.cycle).collect();
     super::joins::make_safe(function, &nests);
     Ok(())
-}
-
-fn never(before: Value) -> Value {
-    let zero = hidden_zero(before.function(), 0);
-    Builder::before(before).compare(Predicate::LLVMIntNE, zero, Value::zero(zero.ty()))
 }
 
 /// Gives a new block through which control could reach `instruction`, but never does.
