@@ -3,15 +3,22 @@
 use crate::program::Program;
 use fastrand::Rng;
 
-/// Forward mode keeps no tape, so it is the judge.
-const MAIN: &str = "
+/// Forward mode keeps no tape, so it is the judge. Its own value must be the function's.
+pub const MAIN: &str = "
+struct pair { double value, slope; } __enzyme_fwddiff_pair(void *, ...);
+extern int enzyme_primal_return;
+static double *inputs(double *x) {
+  for (int i = 0; i < 16; i++) x[i] = sin(i * 1.7 + 0.3);
+  return x;
+}
 int main(void) {
   for (int n = 0; n < 6; n++) {
     double x[16], dx[16] = {0}, direction[16], slope = 0;
-    for (int i = 0; i < 16; i++) x[i] = sin(i * 1.7 + 0.3), direction[i] = cos(i * 2.3);
-    __enzyme_autodiff((void *)kernel, enzyme_dup, x, dx, opaque_int(n));
-    for (int i = 0; i < 16; i++) slope += dx[i] * direction[i], x[i] = sin(i * 1.7 + 0.3);
-    check_within(\"the gradient\", n, slope, __enzyme_fwddiff((void *)kernel, enzyme_dup, x, direction, opaque_int(n)), 1e-8);
+    __enzyme_autodiff((void *)kernel, enzyme_dup, inputs(x), dx, opaque_int(n));
+    for (int i = 0; i < 16; i++) slope += dx[i] * (direction[i] = cos(i * 2.3));
+    struct pair forward = __enzyme_fwddiff_pair((void *)kernel, enzyme_primal_return, enzyme_dup, inputs(x), direction, opaque_int(n));
+    check_within(\"the value\", n, forward.value, kernel(inputs(x), opaque_int(n)), 1e-8);
+    check_within(\"the gradient\", n, slope, forward.slope, 1e-8);
   }
 }";
 

@@ -4,7 +4,7 @@ mod counters;
 mod dominators;
 mod guards;
 
-pub use dominators::Dominators;
+pub use dominators::{Dominators, forward_order};
 pub use guards::Guard;
 
 use crate::graph::closure;

@@ -26,6 +26,7 @@ pub fn make_safe(module: Module) -> Result<()> {
         if is_irreducible(&cycles(function)) {
             give_one_entry(function)?;
         }
+        super::depth::cut_chains(function);
         super::nests::make_safe(function)?;
         let mut cycles = cycles(function);
         hide_running_values(function);
@@ -56,7 +57,8 @@ pub fn remove_scaffolding(module: Module) {
 /// Enzyme takes a cycle with two entries for straight code, and keeps only the values of its last
 /// pass. `goto` makes such cycles, and so does jump threading.
 fn give_one_entry(function: Value) -> Result<()> {
-    function.run_passes("lower-switch")?;
+    // `fix-irreducible` miscompiles a branch that leads to both entries.
+    function.run_passes("lower-switch,break-crit-edges")?;
     let old: FxHashSet<_> = function.blocks().into_iter().collect();
     function.run_passes("fix-irreducible")?;
     for entry in function.blocks().into_iter().filter(|block| !old.contains(block)) {

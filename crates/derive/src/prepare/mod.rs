@@ -4,7 +4,9 @@ pub mod activity;
 mod addresses;
 mod adoption;
 mod aliases;
+mod boxing;
 pub mod bytes;
+mod depth;
 pub mod disguise;
 pub mod dispatch;
 mod failures;
@@ -200,6 +202,9 @@ pub fn before_enzyme(
     shadow_rules::install(module, &requests());
     failures::keep_checks(module);
     addresses::hide(module);
+    if requests().iter().any(|request| request.mode != Mode::Forward) {
+        boxing::limit_tapes(module);
+    }
     loops::make_safe(module)?;
     types::tags::label_values(module);
     pool::mark_the_rest(module);
