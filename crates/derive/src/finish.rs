@@ -1,7 +1,7 @@
 //! Optimises the derivatives and makes an object file of them.
 
 use crate::engine::Settings;
-use crate::llvm::{Linkage, Machine, Module, Value, enzyme};
+use crate::llvm::{Block, Linkage, Machine, Module, Opcode, Value, enzyme};
 use crate::names::{self, SITE_PREFIX};
 use crate::slice::Slice;
 use crate::{pool, widen};
@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 /// In instructions. Derivatives beyond this are of code that was unrolled and vectorised by hand.
 const MOST_FULLY_OPTIMISED: usize = 100_000;
+/// Generating a block's code takes time that is quadratic in its length.
+const LONGEST_BLOCK: usize = 2000;
 const LIGHT_PIPELINE: &str = "elim-avail-extern,always-inline,\
     function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,adce,simplifycfg),mergefunc,globaldce";
 
@@ -54,13 +56,29 @@ pub fn finish(slice: &Slice, settings: &Settings, mut notes: Vec<String>) -> Res
         Some(replay) => {
             replay.compile(&settings.toolchain.llvm, &module.write(), &settings.scratch)
         }
-        None => machine.object(module),
+        None => {
+            split_long_blocks(module);
+            machine.object(module)
+        }
     };
     Ok(Derivative {
         object: object.context("cannot generate code for the derivatives")?,
         imports,
         notes,
     })
+}
+
+fn split_long_blocks(module: Module) {
+    let blocks = module.defined_functions().into_iter().flat_map(Value::blocks);
+    let long = blocks.map(Block::instructions).filter(|steps| steps.len() > LONGEST_BLOCK);
+    let mut starts: Vec<_> =
+        long.flat_map(|steps| steps.into_iter().step_by(LONGEST_BLOCK / 4).skip(1)).collect();
+    starts.retain(|start| !start.is(Opcode::LLVMPHI) && !start.is(Opcode::LLVMAlloca));
+    if !starts.is_empty() {
+        // That pass would join them again.
+        enzyme::set_options(&["-disable-cgp".into()]);
+    }
+    starts.into_iter().rev().for_each(|start| _ = start.split_block());
 }
 
 fn save(module: Module, stage: &str, settings: &Settings) -> std::io::Result<()> {

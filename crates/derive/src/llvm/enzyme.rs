@@ -81,7 +81,7 @@ extern "C" fn on_error(
     std::ptr::null_mut()
 }
 
-/// Sets Enzyme's command-line options. A process can do so once.
+/// Sets command-line options of Enzyme and LLVM. A process can set each once.
 pub fn set_options(options: &[String]) {
     let words: Vec<_> =
         std::iter::once("enzyme").chain(options.iter().map(String::as_str)).map(c_string).collect();
