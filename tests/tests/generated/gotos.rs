@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 /// `V` is a variable, `X` an input, `C` a condition and `L` a label.
 const STEPS: [&str; 6] =
-    ["V = sin(V) * X + 0.2;", "V = X;", "s += V * V;", "V = cos(V * V);", "X = sin(V);", ""];
+    ["V = sin(V) * X + 0.2;", "V = X;", "s += sin(V * V);", "V = cos(V * V);", "X = sin(V);", ""];
 const JUMPS: [&str; 6] = [
     "if (C) goto L;",
     "if (C) goto L;",
