@@ -37,6 +37,8 @@ fn configure(project: &Path, build: &Path, builder: &Path, llvm: &Llvm) -> Resul
     for (name, path) in [
         ("CMAKE_MAKE_PROGRAM", builder.to_owned()),
         ("LLVM_DIR", llvm.root().join("lib/cmake/llvm")),
+        // LLVM may have its own zlib and zstd, as it does in a conda environment.
+        ("CMAKE_PREFIX_PATH", llvm.root().to_owned()),
         ("CMAKE_C_COMPILER", llvm.compiler(Language::C)),
         ("CMAKE_CXX_COMPILER", llvm.compiler(Language::Cxx)),
     ] {

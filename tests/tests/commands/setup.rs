@@ -30,6 +30,15 @@ fn before_setup_what_needs_enzyme_fails_and_names_setup() {
 }
 
 #[test]
+fn the_first_build_of_a_crate_finishes_the_setup() {
+    let output = Project::new("").run(
+        "cp -a \"$(enzyme-config --includedir)/../../..\" home; export ENZYME_HOME=$PWD/home; rm -r home/toolchains/*/glue-*
+        CARGO_TARGET_DIR=$REPOSITORY/target/tmp/first-use cargo enzyme run --manifest-path \"$REPOSITORY/examples/pendulum/Cargo.toml\"",
+    );
+    assert_in_order(&output.stderr, &["Enzyme is ready", "Running"]);
+}
+
+#[test]
 fn doctor_says_what_is_there_and_what_to_run() {
     let project = Project::new("");
     assert_in_order(

@@ -5,6 +5,7 @@ use super::writes::written_addresses;
 use super::{Flow, ObjectId, Owner, calls};
 use crate::graph::closure;
 use crate::llvm::{Opcode, Value};
+use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The objects that need shadows and that a function, or those it calls, can get at.
@@ -19,7 +20,7 @@ struct Effects {
 #[derive(Default)]
 pub struct Functions {
     /// No derivative comes out of these, and they leave every shadow as it was.
-    pub inert: Vec<Value>,
+    pub inert: IndexSet<Value>,
     /// Derivatives may get in or out of these through globals, whatever their arguments are.
     pub using_globals: FxHashSet<Value>,
 }
@@ -56,6 +57,13 @@ impl Flow {
             effects.calls_rule |= instruction.callee().is_some_and(externals::has_rule);
         }
         effects
+    }
+
+    /// The instructions of the functions that are not inert.
+    pub fn differentiated(&self, functions: &Functions) -> Vec<Value> {
+        let bodies =
+            self.bodies.iter().filter(|&(function, _)| !functions.inert.contains(function));
+        bodies.flat_map(|(_, body)| body).copied().collect()
     }
 
     pub fn summarise_functions(&self) -> Functions {

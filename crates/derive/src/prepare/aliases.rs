@@ -18,8 +18,9 @@ fn holds_only_numbers(ty: Type) -> bool {
 }
 
 pub fn plan(flow: &Flow, functions: &Functions, requests: &[Request]) -> Vec<Check> {
-    let named: IndexSet<Value> = (flow.instructions().into_iter())
-        .filter(|instruction| !functions.inert.contains(&instruction.function()))
+    let named: IndexSet<Value> = flow
+        .differentiated(functions)
+        .into_iter()
         .filter_map(Value::access)
         .flat_map(|(address, _)| flow.targets(address))
         .filter_map(|object| flow.origin(object))

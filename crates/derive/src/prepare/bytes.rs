@@ -50,10 +50,7 @@ pub fn plan(flow: &Flow, functions: &Functions) -> Vec<(Value, Treatment)> {
                 .unwrap_or(Treatment::Refused),
         ),
     };
-    let instructions = flow
-        .instructions()
-        .into_iter()
-        .filter(|instruction| !functions.inert.contains(&instruction.function()));
+    let instructions = flow.differentiated(functions).into_iter();
     instructions.filter_map(|instruction| Some((instruction, treatment(instruction)?))).collect()
 }
 

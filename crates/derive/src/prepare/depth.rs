@@ -3,7 +3,7 @@
 
 use super::loops::keep_on_tape;
 use crate::cfg::{Dominators, forward_order};
-use crate::llvm::{Builder, Opcode, Value};
+use crate::llvm::{Opcode, Value};
 use rustc_hash::FxHashMap;
 
 /// A step from one block to another counts as one.

@@ -6,6 +6,7 @@ mod adoption;
 mod aliases;
 mod boxing;
 pub mod bytes;
+mod choices;
 mod depth;
 pub mod disguise;
 pub mod dispatch;
@@ -69,7 +70,7 @@ pub fn on_arrival(module: Module, machine: Machine) -> Result<(), Refusal> {
     plain::remove_profiling(module);
     simd::make_portable(module);
     crate::request::hints::remove_function_shadows(module);
-    dispatch::note_class_sizes(module);
+    choices::note_class_sizes(module);
     types::tags::add_missing(module);
     types::copies::expand(module);
     Ok(plain::make_optimisable(module, machine)?)

@@ -38,8 +38,7 @@ pub fn type_accesses(
         is_strict && Boundary::of(request.call).is_some_and(|boundary| is_out_of_reach(&boundary))
     });
     unfit.next().map_or(Ok(()), |request| Err(request.call))?;
-    let mut instructions = flow.instructions();
-    instructions.retain(|instruction| !functions.inert.contains(&instruction.function()));
+    let instructions = flow.differentiated(functions);
     let Some(layout) = requests.first().map(|request| request.call.function().module().layout())
     else {
         return Ok(());
@@ -221,9 +220,6 @@ pub fn bit_tricks(flow: &Flow, functions: &Functions) -> Vec<(Value, Problem)> {
     };
     let problem = Problem::new("this computes a number from the bits of another, which has no derivative")
         .help("use the methods of f32 and f64; for a crate with its own maths functions, turn on its `std` feature");
-    let instructions = flow
-        .instructions()
-        .into_iter()
-        .filter(|instruction| !functions.inert.contains(&instruction.function()));
+    let instructions = flow.differentiated(functions).into_iter();
     instructions.filter(is_trick).map(|sink| (sink, problem.clone())).collect()
 }

@@ -35,15 +35,13 @@ pub fn can_serve(request: &Request) -> bool {
 struct Scope<'a> {
     flow: &'a Flow,
     instructions: Vec<Value>,
-    inert: FxHashSet<Value>,
+    inert: &'a IndexSet<Value>,
     objects: FxHashSet<ObjectId>,
 }
 
 impl<'a> Scope<'a> {
-    fn new(flow: &'a Flow, functions: &Functions) -> Self {
-        let inert: FxHashSet<_> = functions.inert.iter().copied().collect();
-        let mut instructions = flow.instructions();
-        instructions.retain(|instruction| !inert.contains(&instruction.function()));
+    fn new(flow: &'a Flow, functions: &'a Functions) -> Self {
+        let (inert, instructions) = (&functions.inert, flow.differentiated(functions));
         let mut objects = FxHashSet::default();
         for address in instructions.iter().flat_map(|&instruction| addresses(instruction)) {
             // Constant memory is read through a window too, if the same pointer may be active.
