@@ -18,7 +18,11 @@ const GENERATORS: [Generator; 4] = [
     ("gotos", gotos::generate, &[13, 25, 36]),
     ("seed", program::generate, &[45, 47, 88, 95, 147, 184, 185, 550, 1351, 2356]),
     ("arrays", arrays::generate, &[5105, 5123]),
-    ("jumps", jumps::generate, &[81, 86, 107, 128, 221, 235, 299, 305, 469, 621, 802, 1218]),
+    (
+        "jumps",
+        jumps::generate,
+        &[81, 86, 107, 128, 221, 235, 299, 305, 469, 621, 802, 1218, 2212, 2334],
+    ),
 ];
 
 fn check(seed: u64, program: program::Program) {

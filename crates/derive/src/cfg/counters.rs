@@ -38,12 +38,7 @@ impl Cycle {
             && test.is(Opcode::LLVMICmp)
             && test.predicate() == Predicate::LLVMIntEQ
             && self.one_less(test.operand(0)) == Some(counter)
-            && self
-                .header
-                .predecessors()
-                .iter()
-                .filter(|&from| self.body.contains(from))
-                .eq([&exit.block()])
+            && self.latches().eq([exit.block()])
             && exit.block().successors()[1] == self.header
             && !self.defines(test.operand(1)))
         .then(|| test.operand(1))

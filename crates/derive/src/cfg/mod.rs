@@ -30,6 +30,11 @@ impl Cycle {
         outside.pop().filter(|block| outside.is_empty() && block.successors().len() == 1)
     }
 
+    /// The blocks that start the next iteration.
+    pub fn latches(&self) -> impl Iterator<Item = Block> {
+        self.header.predecessors().into_iter().filter(|from| self.body.contains(from))
+    }
+
     pub fn instructions(&self) -> Vec<Value> {
         self.body.iter().flat_map(|block| block.instructions()).collect()
     }

@@ -2,7 +2,7 @@
 
 use super::activity::mark_inactive;
 use super::trip_counts;
-use crate::cfg::{cycles, innermost, is_irreducible};
+use crate::cfg::{Dominators, cycles, innermost, is_irreducible, returning_blocks};
 use crate::llvm::{
     Attribute, Block, Builder, HIDDEN_MEMORY, Module, Opcode, Place, Predicate, Type, Value,
 };
@@ -30,9 +30,10 @@ pub fn make_safe(module: Module) -> Result<()> {
         super::nests::make_safe(function)?;
         let mut cycles = cycles(function);
         hide_running_values(function);
+        let (dominators, returning) = (Dominators::of(function), returning_blocks(function));
         for cycle in &cycles {
             trip_counts::hide_lower_bounds(cycle);
-            trip_counts::keep_inequalities(cycle);
+            trip_counts::keep_inequalities(cycle, &dominators, &returning);
         }
         tell_loads_apart(function, &innermost(&mut cycles));
     }

@@ -1,8 +1,9 @@
 //! Loops whose number of iterations Enzyme gets wrong.
 
 use super::loops::stored;
-use crate::cfg::{Cycle, cycles};
-use crate::llvm::{Builder, Module, Opcode, Predicate, Value};
+use crate::cfg::{Cycle, Dominators, cycles};
+use crate::llvm::{Block, Builder, Module, Opcode, Predicate, Value};
+use rustc_hash::FxHashSet;
 
 /// Enzyme works out trip counts again in the reverse sweep, at times from values that it did not
 /// keep. A loop whose exits it cannot read is counted instead.
@@ -62,11 +63,12 @@ fn has_lower_bound(condition: Value, goes_on: bool, cycle: &Cycle) -> bool {
     (cycle.defines(counter) || !cycle.defines(bound)) && !bound.is_constant()
 }
 
-/// Enzyme turns `counter < bound` at a loop's end into `counter != bound`. That never ends if the
-/// bound moves, or if the counter is already past it.
-pub fn keep_inequalities(cycle: &Cycle) {
+/// Enzyme turns `counter < bound` at a loop's exit into `counter != bound`. That never ends if the
+/// bound moves, if the counter is already past it, or if some iterations skip the test.
+pub fn keep_inequalities(cycle: &Cycle, dominators: &Dominators, returning: &FxHashSet<Block>) {
     use Predicate::*;
-    let ends = plain_exits(cycle).filter(|end| end.block().successors().contains(&cycle.header));
+    let ends = plain_exits(cycle)
+        .filter(|end| cycle.exits_from(end.block()).any(|sequel| returning.contains(&sequel)));
     for end in ends.filter(|end| end.is(Opcode::LLVMBr) && end.operand(0).is(Opcode::LLVMICmp)) {
         let test = end.operand(0);
         let counter = |side| {
@@ -84,10 +86,11 @@ pub fn keep_inequalities(cycle: &Cycle) {
             LLVMIntSGT | LLVMIntSGE => (true, side == 1),
         };
         let (bound, goes_on) =
-            (test.operand(1 - side), end.block().successors()[0] == cycle.header);
+            (test.operand(1 - side), cycle.body.contains(&end.block().successors()[0]));
         let is_strict =
             matches!(test.predicate(), LLVMIntULT | LLVMIntUGT | LLVMIntSLT | LLVMIntSGT);
-        if cycle.defines(bound) || asks_less != goes_on {
+        let is_always_made = cycle.latches().all(|latch| dominators.holds(end.block(), latch));
+        if cycle.defines(bound) || asks_less != goes_on || !is_always_made {
             hide_condition(end);
         } else if first == 1 && is_strict == asks_less && !bound.is_constant() {
             let (Some(preheader), Some(bits)) = (cycle.preheader(), bound.ty().integer_bits())
