@@ -31,10 +31,7 @@ pub fn make_safe(module: Module) -> Result<()> {
         let mut cycles = cycles(function);
         hide_running_values(function);
         let (dominators, returning) = (Dominators::of(function), returning_blocks(function));
-        for cycle in &cycles {
-            trip_counts::hide_lower_bounds(cycle);
-            trip_counts::keep_inequalities(cycle, &dominators, &returning);
-        }
+        cycles.iter().for_each(|cycle| trip_counts::make_safe(cycle, &dominators, &returning));
         tell_loads_apart(function, &innermost(&mut cycles));
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use super::loops::stored;
 use crate::cfg::{Cycle, Dominators, cycles};
+use crate::graph::closure;
 use crate::llvm::{Block, Builder, Module, Opcode, Predicate, Value};
 use rustc_hash::FxHashSet;
 
@@ -28,82 +29,115 @@ fn hide_condition(exit: Value) {
     exit.set_operand(0, stored(&Builder::before(exit), exit.operand(0)));
 }
 
-/// For a loop that goes on while `counter >= bound`, Enzyme takes both for unsigned, and records
-/// that `bound + -1` does not wrap. That is false, and spoils the trip counts of other loops too.
-pub fn hide_lower_bounds(cycle: &Cycle) {
-    let branches = plain_exits(cycle).filter(|exit| exit.is(Opcode::LLVMBr));
-    branches
-        .filter(|exit| {
-            has_lower_bound(
-                exit.operand(0),
-                cycle.body.contains(&exit.block().successors()[0]),
-                cycle,
-            )
+/// An exit that is taken unless `lesser < greater`, or `<=`.
+struct Inequality {
+    test: Value,
+    /// The indices of those two among the operands.
+    sides: [usize; 2],
+    is_strict: bool,
+    is_signed: bool,
+}
+
+impl Inequality {
+    fn of(exit: Value, cycle: &Cycle) -> Option<Self> {
+        use Predicate::*;
+        let test = Some(exit.operand(0))
+            .filter(|test| exit.is(Opcode::LLVMBr) && test.is(Opcode::LLVMICmp))?;
+        let (asks_less, is_strict) = match test.predicate() {
+            LLVMIntEQ | LLVMIntNE => return None,
+            LLVMIntULT | LLVMIntSLT => (true, true),
+            LLVMIntULE | LLVMIntSLE => (true, false),
+            LLVMIntUGT | LLVMIntSGT => (false, true),
+            LLVMIntUGE | LLVMIntSGE => (false, false),
+        };
+        let goes_on = cycle.body.contains(&exit.block().successors()[0]);
+        Some(Self {
+            test,
+            sides: if asks_less == goes_on { [0, 1] } else { [1, 0] },
+            is_strict: is_strict == goes_on,
+            is_signed: matches!(
+                test.predicate(),
+                LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE
+            ),
         })
-        .for_each(hide_condition);
-}
-
-fn has_lower_bound(condition: Value, goes_on: bool, cycle: &Cycle) -> bool {
-    use Predicate::*;
-    if !condition.is(Opcode::LLVMICmp) {
-        let is_logic = matches!(
-            condition.opcode(),
-            Some(Opcode::LLVMAnd | Opcode::LLVMOr | Opcode::LLVMSelect)
-        );
-        return is_logic
-            && condition.operands().into_iter().any(|part| has_lower_bound(part, goes_on, cycle));
     }
-    let counter = match (condition.predicate(), goes_on) {
-        (LLVMIntUGE | LLVMIntSGE, true) | (LLVMIntULT | LLVMIntSLT, false) => 0,
-        (LLVMIntULE | LLVMIntSLE, true) | (LLVMIntUGT | LLVMIntSGT, false) => 1,
-        _ => return false,
-    };
-    let [counter, bound] = [counter, 1 - counter].map(|side| condition.operand(side));
-    // If only the bound varies, it is the counter of an upper bound.
-    (cycle.defines(counter) || !cycle.defines(bound)) && !bound.is_constant()
+
+    fn operands(&self) -> [Value; 2] {
+        self.sides.map(|side| self.test.operand(side))
+    }
+
+    /// While `counter >= bound`, Enzyme takes both for unsigned, and records that `bound + -1` does
+    /// not wrap. That is false, and spoils the trip counts of other loops too.
+    fn is_lower_bound(&self, cycle: &Cycle) -> bool {
+        let [bound, counter] = self.operands();
+        !self.is_strict && (cycle.defines(counter) || !cycle.defines(bound)) && !bound.is_constant()
+    }
+
+    /// Enzyme turns `counter < bound` into `counter != bound`. That never ends if the bound moves, if
+    /// the counter is already past it, or if some iterations skip the test. Says whether it is safe now.
+    fn make_fit_for_equality(&self, cycle: &Cycle, is_always_made: bool) -> bool {
+        let [lesser, bound] = self.operands();
+        let start = |counter| cycle.counts_from(counter).filter(|first| (0..=1).contains(first));
+        match (start(lesser), cycle.preheader().zip(bound.ty().integer_bits())) {
+            _ if start(bound).is_some() => false,
+            (None, _) => true,
+            _ if cycle.defines(bound) || !is_always_made => false,
+            (Some(first), _) if first == 0 || !self.is_strict || bound.is_constant() => true,
+            (_, None) => false,
+            (_, Some((preheader, bits))) => {
+                let name = format!("llvm.{}max.i{bits}", if self.is_signed { 's' } else { 'u' });
+                let builder = Builder::before(preheader.terminator());
+                let reached =
+                    builder.call_named(&name, bound.ty(), &[bound, Value::integer(bits, 1)]);
+                self.test.set_operand(self.sides[1], reached);
+                true
+            }
+        }
+    }
 }
 
-/// Enzyme turns `counter < bound` at a loop's exit into `counter != bound`. That never ends if the
-/// bound moves, if the counter is already past it, or if some iterations skip the test.
-pub fn keep_inequalities(cycle: &Cycle, dominators: &Dominators, returning: &FxHashSet<Block>) {
-    use Predicate::*;
-    let ends = plain_exits(cycle)
-        .filter(|end| cycle.exits_from(end.block()).any(|sequel| returning.contains(&sequel)));
-    for end in ends.filter(|end| end.is(Opcode::LLVMBr) && end.operand(0).is(Opcode::LLVMICmp)) {
-        let test = end.operand(0);
-        let counter = |side| {
-            Some((
-                side,
-                cycle.counts_from(test.operand(side)).filter(|first| (0..=1).contains(first))?,
-            ))
-        };
-        let Some((side, first)) = counter(0).or_else(|| counter(1)) else { continue };
-        let (is_signed, asks_less) = match test.predicate() {
-            LLVMIntEQ | LLVMIntNE => continue,
-            LLVMIntULT | LLVMIntULE => (false, side == 0),
-            LLVMIntUGT | LLVMIntUGE => (false, side == 1),
-            LLVMIntSLT | LLVMIntSLE => (true, side == 0),
-            LLVMIntSGT | LLVMIntSGE => (true, side == 1),
-        };
-        let (bound, goes_on) =
-            (test.operand(1 - side), cycle.body.contains(&end.block().successors()[0]));
-        let is_strict =
-            matches!(test.predicate(), LLVMIntULT | LLVMIntUGT | LLVMIntSLT | LLVMIntSGT);
-        let is_always_made = cycle.latches().all(|latch| dominators.holds(end.block(), latch));
-        if cycle.defines(bound) || asks_less != goes_on || !is_always_made {
-            hide_condition(end);
-        } else if first == 1 && is_strict == asks_less && !bound.is_constant() {
-            let (Some(preheader), Some(bits)) = (cycle.preheader(), bound.ty().integer_bits())
-            else {
-                hide_condition(end);
-                continue;
-            };
-            let name = format!("llvm.{}max.i{bits}", if is_signed { 's' } else { 'u' });
-            let builder = Builder::before(preheader.terminator());
-            test.set_operand(
-                1 - side,
-                builder.call_named(&name, bound.ty(), &[bound, Value::integer(bits, 1)]),
-            );
+/// Enzyme assumes that a counter which is widened for its test never wraps, and that each part of
+/// a compound test comes true in time.
+fn has_false_premise(condition: Value, cycle: &Cycle) -> bool {
+    use Opcode::*;
+    let is_arithmetic =
+        |value: &Value| cycle.defines(*value) && !value.is(LLVMLoad) && !value.is_call();
+    let sources = closure([condition], |value| value.operands().into_iter().filter(is_arithmetic));
+    let cuts = |value: &Value| {
+        matches!(
+            value.opcode(),
+            Some(LLVMZExt | LLVMSExt | LLVMAnd | LLVMAShr | LLVMLShr | LLVMURem)
+        )
+    };
+    let is_recurrence = |value: &Value| value.is(LLVMPHI) && value.block() == cycle.header;
+    matches!(condition.opcode(), Some(LLVMAnd | LLVMOr | LLVMSelect))
+        || sources.iter().any(cuts) && sources.iter().any(is_recurrence)
+}
+
+/// Whether an exit would be taken, and when Enzyme thinks, even with no other to end the loop first.
+fn is_sure(exit: Value, cycle: &Cycle) -> bool {
+    let test = exit.operand(0);
+    test.is(Opcode::LLVMICmp)
+        && test.operands().into_iter().any(|counter| cycle.counts_from(counter).is_some())
+        && Inequality::of(exit, cycle).is_none_or(|inequality| inequality.is_strict)
+}
+
+/// Has Enzyme count the iterations as they run, wherever it would misjudge them beforehand.
+pub fn make_safe(cycle: &Cycle, dominators: &Dominators, returning: &FxHashSet<Block>) {
+    // Enzyme passes over an exit that leads only to a failure.
+    let counts =
+        |exit: &Value| cycle.exits_from(exit.block()).any(|sequel| returning.contains(&sequel));
+    let has_several = cycle.exits().into_iter().filter(counts).count() > 1;
+    for exit in plain_exits(cycle).filter(counts) {
+        let is_always_made = cycle.latches().all(|latch| dominators.holds(exit.block(), latch));
+        let is_misjudged = has_false_premise(exit.operand(0), cycle)
+            || has_several && !is_sure(exit, cycle)
+            || Inequality::of(exit, cycle).is_some_and(|inequality| {
+                inequality.is_lower_bound(cycle)
+                    || !inequality.make_fit_for_equality(cycle, is_always_made)
+            });
+        if is_misjudged {
+            hide_condition(exit);
         }
     }
 }
