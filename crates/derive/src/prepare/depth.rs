@@ -10,6 +10,13 @@ use rustc_hash::FxHashMap;
 const DEEPEST: u32 = 16;
 const JOIN: u32 = 4;
 
+/// Another integer may be an address, and then its shadow would be worked out again all the same.
+fn can_be_taped(value: Value) -> bool {
+    let is_plain =
+        || value.ty().integer_bits() == Some(1) || value.metadata("enzyme_inactive").is_some();
+    value.ty().scalar().is_float() || value.ty().integer_bits().is_some() && is_plain()
+}
+
 /// Enzyme heeds no mark on a phi. Gives the value that takes its place.
 fn tape(value: Value) -> Value {
     let mut taped = value;
@@ -18,7 +25,7 @@ fn tape(value: Value) -> Value {
             taped = builder.freeze(value);
             taped
         });
-        if value.metadata("enzyme_inactive").is_some() {
+        if !value.ty().scalar().is_float() {
             taped.set_metadata("enzyme_inactive", &[]);
         }
     }
@@ -42,12 +49,15 @@ pub fn cut_chains(function: Value) {
                 Some(depths.get(&source)? + u32::from(source.block() != block))
             });
             let depth = below.max().unwrap_or(0) + if is_join { JOIN } else { 0 };
-            let is_number =
-                step.ty().scalar().is_float() || step.ty().scalar().integer_bits().is_some();
+
             let leaves = || {
                 step.users().iter().any(|user| user.block() != block || *user == block.terminator())
             };
-            if depth > DEEPEST && is_number && step != block.terminator() && (is_join || leaves()) {
+            if depth > DEEPEST
+                && can_be_taped(step)
+                && step != block.terminator()
+                && (is_join || leaves())
+            {
                 depths.insert(tape(step), 0);
             } else {
                 depths.insert(step, depth);
