@@ -73,21 +73,38 @@ fn a_parallel_loop_stays_parallel_in_reverse_mode() {
 #include "check.h"
 #include <omp.h>
 static int threads;
-static double squares(const double *x, int n) {
-  double sum = 0;
-#pragma omp parallel for reduction(+ : sum) num_threads(3)
-  for (int i = 0; i < n; i++) {
-    sum += x[i] * x[i];
-    if (i == 0) threads = omp_get_num_threads();
-  }
-  return sum;
+static double term(const double *x, long i) {
+  if (i == 0) threads = omp_get_num_threads();
+  return x[i] * x[i];
+}
+#define PRAGMA(...) _Pragma(#__VA_ARGS__)
+#define SUM(name, clauses, loop, index) static double name(const double *x, int n) { \
+  double sum = 0; \
+  PRAGMA(omp parallel for reduction(+ : sum) num_threads(3) clauses) \
+  loop sum += term(x, index); \
+  return sum; \
+}
+SUM(plain, , for (int i = 0; i < n; i++), i)
+SUM(narrow, , for (unsigned i = 0; i < n; i++), i)
+SUM(wide, , for (size_t i = 1; i <= n; i++), i - 1)
+SUM(down, , for (long i = 2 * n - 2; i >= 0; i -= 2), i / 2)
+SUM(nest, , for (int i = 0; i < n / 10; i++) for (unsigned char j = 0; j < n / 10; j++), 10 * i + j)
+SUM(collapsed, collapse(2), for (int i = 0; i < n / 10; i++) for (int j = 0; j < 10; j++), 10 * i + j)
+#define TRY(squares) { \
+  double x[100], dx[100] = {0}; \
+  for (int i = 0; i < 100; i++) x[i] = i; \
+  threads = 0; \
+  __enzyme_autodiff((void *)squares, enzyme_dup, x, dx, enzyme_const, opaque_int(100)); \
+  for (int i = 0; i < 100; i++) CHECK(dx[i], 2 * i); \
+  CHECK(threads, 3); \
 }
 int main(void) {
-  double x[100], dx[100] = {0};
-  for (int i = 0; i < 100; i++) x[i] = i;
-  __enzyme_autodiff((void *)squares, enzyme_dup, x, dx, enzyme_const, opaque_int(100));
-  for (int i = 0; i < 100; i++) CHECK(dx[i], 2 * i);
-  CHECK(threads, 3);
+  TRY(plain)
+  TRY(narrow)
+  TRY(wide)
+  TRY(down)
+  TRY(nest)
+  TRY(collapsed)
 }"#,
     );
     project.run("enzyme-cc -O2 -fopenmp main.c; ./a.out");

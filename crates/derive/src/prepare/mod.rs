@@ -69,6 +69,7 @@ pub fn on_arrival(module: Module, machine: Machine) -> Result<(), Refusal> {
     crate::fortran::on_arrival(module);
     plain::remove_profiling(module);
     simd::make_portable(module);
+    openmp::keep_bounds_fixed(module);
     crate::request::hints::remove_function_shadows(module);
     choices::note_class_sizes(module);
     types::tags::add_missing(module);
@@ -102,7 +103,8 @@ pub struct Prepared {
     pub needs_one_thread: bool,
     /// Where there is an exception handler that a derivative cannot run.
     pub handler: Option<String>,
-    /// Whether numbers are stored as integers, which only Enzyme's analysis of memory can type.
+    /// Whether numbers are stored as integers, or passed to a parallel region. Only Enzyme's analysis
+    /// of memory can type those.
     pub needs_memory_types: bool,
     is_finite_only: bool,
     is_pooled: bool,
@@ -199,6 +201,7 @@ pub fn before_enzyme(
     }
 
     variants::hide_arguments(integers);
+    prepared.needs_memory_types |= is_parallel;
     prepared.needs_one_thread = is_parallel && shadow_rules::needs_state(module);
     shadow_rules::install(module, &requests());
     failures::keep_checks(module);

@@ -1,11 +1,12 @@
 //! Enzyme differentiates statically scheduled OpenMP loops in parallel, in reverse mode. Any other region runs on
 //! one thread inside a derivative.
 
-use crate::llvm::{Builder, Module, Type, Value};
+use crate::llvm::{Attribute, Builder, Module, Place, Type, Value, captures};
 use crate::problem::Problem;
 use crate::request::Request;
 
 const FORK: &str = "__kmpc_fork_call";
+const SHARE: &str = "__kmpc_for_static_init";
 const THREAD_COUNT: &str = "__kmpc_push_num_threads";
 const KEPT_PARALLEL: [&str; 8] = [
     FORK,
@@ -26,6 +27,18 @@ fn calls(module: Module, prefix: &str) -> Vec<Value> {
     let functions =
         module.functions().into_iter().filter(|function| function.name().starts_with(prefix));
     functions.flat_map(Value::callers).map(Value::without_landing_pad).collect()
+}
+
+/// The run-time library writes a thread's bounds, and keeps no pointer to them. Unless LLVM knows
+/// that, it reads the upper one again after each call in the loop, as if the loop's length could change.
+pub fn keep_bounds_fixed(module: Module) {
+    let starts =
+        module.functions().into_iter().filter(|function| function.name().starts_with(SHARE));
+    for start in starts {
+        for index in 3..7 {
+            start.add_attribute(Place::Parameter(index), Attribute::with_number(captures(), 0));
+        }
+    }
 }
 
 pub fn has_regions(module: Module) -> bool {
@@ -83,7 +96,7 @@ fn reduce_in_place(module: Module, answer: u64) {
 }
 
 pub fn serialise(module: Module) -> Result<(), Problem> {
-    let shares_work = ["__kmpc_for_static_init", "__kmpc_dispatch_init", "omp_get_num_threads"]
+    let shares_work = [SHARE, "__kmpc_dispatch_init", "omp_get_num_threads"]
         .iter()
         .any(|name| !calls(module, name).is_empty());
     if let Some(&call) = calls(module, "omp_get_thread_num").first().filter(|_| !shares_work) {
