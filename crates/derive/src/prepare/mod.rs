@@ -98,6 +98,7 @@ pub enum Strategy {
 pub struct Prepared {
     /// Instructions that have no derivative.
     pub obstacles: Vec<(Value, Problem)>,
+    /// Whether zero times an infinite slope has to be zero. Any product can overflow and then go unused.
     pub needs_strong_zero: bool,
     /// Whether OpenMP regions were kept parallel, but cannot be.
     pub needs_one_thread: bool,
@@ -106,7 +107,6 @@ pub struct Prepared {
     /// Whether numbers are stored as integers, or passed to a parallel region. Only Enzyme's analysis
     /// of memory can type those.
     pub needs_memory_types: bool,
-    is_finite_only: bool,
     is_pooled: bool,
     takes_snapshots: bool,
     pub notes: Vec<String>,
@@ -188,8 +188,7 @@ pub fn before_enzyme(
     prepared.takes_snapshots = strategy == Strategy::Flat
         && !is_device
         && requests().iter().all(|request| request.mode == Mode::Reverse);
-    prepared.is_finite_only = numerics::is_finite_only(&flow);
-    prepared.needs_strong_zero = numerics::needs_strong_zero(&flow);
+    prepared.needs_strong_zero = !numerics::is_finite_only(&flow);
     if prepared.needs_strong_zero {
         numerics::mark_steps(&flow, finiteness::Finite::of(&flow, &requests()).as_ref());
     }
@@ -314,7 +313,7 @@ pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) ->
     failures::allow_failure(module);
     maths::ignore_errno(module);
     numerics::strengthen_rules(module);
-    if !prepared.is_finite_only {
+    if prepared.needs_strong_zero {
         numerics::respect_infinities(module);
     }
     library::supply_missing(module, &settings.toolchain.rules())

@@ -9,10 +9,6 @@ use crate::llvm::{Module, Opcode, RealPredicate, Value};
 const NO_NANS_OR_INFINITIES: u32 = 0b110;
 const APPROXIMATE: u32 = 0b100_0000;
 
-/// Operations whose slope is finite wherever their arguments are.
-const TAME_INTRINSICS: [&str; 4] =
-    ["llvm.fabs.", "llvm.sin.", "llvm.cos.", "llvm.vector.reduce.fadd"];
-
 fn arithmetic(flow: &Flow) -> impl Iterator<Item = Value> {
     let computes = |instruction: &Value| {
         !matches!(instruction.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMSelect))
@@ -33,25 +29,6 @@ pub fn is_finite_only(flow: &Flow) -> bool {
             .fast_math()
             .is_some_and(|flags| flags & NO_NANS_OR_INFINITIES == NO_NANS_OR_INFINITIES)
     })
-}
-
-/// Whether a zero derivative could meet an infinite slope, and so make a NaN. That takes a slope
-/// that can be infinite, or a choice that can discard an infinite value.
-pub fn needs_strong_zero(flow: &Flow) -> bool {
-    let has_wild_slope = |instruction: Value| match instruction.callee() {
-        Some(callee) => {
-            !is_fused(instruction)
-                && !TAME_INTRINSICS.iter().any(|prefix| instruction.calls_family(prefix))
-                && !["sin", "cos", "sinf", "cosf"].contains(&callee.name().as_str())
-        }
-        None => instruction.is(Opcode::LLVMFDiv) && !instruction.operand(1).is_constant(),
-    };
-    let chooses = |instruction: Value| {
-        instruction.is(Opcode::LLVMFCmp)
-            || (instruction.is(Opcode::LLVMSelect) && flow.is_active(instruction))
-    };
-    !is_finite_only(flow)
-        && (arithmetic(flow).any(has_wild_slope) || flow.instructions().into_iter().any(chooses))
 }
 
 /// Enzyme's strong zero covers arithmetic, but not its rules for functions. What those rules make
