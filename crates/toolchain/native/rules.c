@@ -43,7 +43,7 @@
   }
 
 #define REAL_RULES(T, F)                                                       \
-  __attribute__((const)) T CHAIN(F)(T x, T slope, T value), HELD(F)(T x);      \
+  __attribute__((const)) T CHAIN(F)(T x, T slope, T value), HELD(F)(T x), hypot##F(T, T); \
   static T digamma##F(T x) {                                                   \
     T sum = 0, pi = M_PIl;                                                     \
     if (x < 0.5)                                                               \
@@ -70,7 +70,10 @@
   SCALING(T, F, ldexp, int)                                                    \
   SCALING(T, F, scalbn, int)                                                   \
   SCALING(T, F, scalbln, long)                                                 \
-  BINARY(T, F, atan2, b / (a * a + b * b), -a / (a * a + b * b))               \
+  UNARY(T, F, asinh, 1 / hypot##F(x, 1))                                       \
+  UNARY(T, F, acosh, 1 / (sqrt##F(x - 1) * sqrt##F(x + 1)))                    \
+  BINARY(T, F, hypot, y == 0 ? 0 : a / y, y == 0 ? 0 : b / y)                  \
+  BINARY(T, F, atan2, b / hypot##F(a, b) / hypot##F(a, b), -a / hypot##F(a, b) / hypot##F(a, b)) \
   BINARY(T, F, fdim, a > b, -(a > b))                                          \
   BINARY(T, F, fmod, 1, rint##F((y - a) / b))                                  \
   BINARY(T, F, remainder, 1, rint##F((y - a) / b))                             \
@@ -181,46 +184,3 @@ void *derive___dynamic_cast(char *object, void *from, void *to, ptrdiff_t hint) 
   ptrdiff_t distance = enzyme_inactive_cast(object, from, to, hint);
   return distance == 1 ? NULL : object + distance;
 }
-
-// Enzyme's BLAS rules call these LAPACK routines under names that no library has. It uses only
-// their whole-matrix and triangular forms.
-#define FOR_ENTRIES(layout, part, rows, columns)                               \
-  for (int j = 0; j < (layout == ROW_MAJOR ? rows : columns); j++)             \
-    for (int i = 0; i < (layout == ROW_MAJOR ? columns : rows); i++)           \
-      if (is_in_part(part, layout == ROW_MAJOR ? i - j : j - i))
-
-enum { ROW_MAJOR = 101, UPPER = 121, LOWER = 122 };
-
-static int is_in_part(int part, int above_diagonal) {
-  int is_upper = part == 'U' || part == 'u' || part == UPPER, is_lower = part == 'L' || part == 'l' || part == LOWER;
-  return is_upper ? above_diagonal >= 0 : !is_lower || above_diagonal <= 0;
-}
-
-#define MATRIX_ROUTINES(T, P)                                                  \
-  void supply_cblas_##P##lascl(int layout, char part, int lower, int upper, T from, T to, int rows, int columns, T *a, int stride) { \
-    FOR_ENTRIES(layout, part, rows, columns) a[i + (ptrdiff_t)j * stride] = to == 0 ? 0 : a[i + (ptrdiff_t)j * stride] * (to / from); \
-  }                                                                            \
-  void supply_cblas_##P##lacpy(int layout, char part, int rows, int columns, const T *a, int a_stride, T *b, int b_stride) { \
-    FOR_ENTRIES(layout, part, rows, columns) b[i + (ptrdiff_t)j * b_stride] = a[i + (ptrdiff_t)j * a_stride]; \
-  }
-
-MATRIX_ROUTINES(float, s)
-MATRIX_ROUTINES(double, d)
-
-// The matrix product behind Rust's ndarray and nalgebra: c = alpha a b + beta c, with any strides.
-#define STRIDED_PRODUCT(T, F)                                                  \
-  void derive_strided_product##F(size_t rows, size_t depth, size_t columns, T alpha, \
-                                 const T *a, ptrdiff_t a_down, ptrdiff_t a_across, \
-                                 const T *b, ptrdiff_t b_down, ptrdiff_t b_across, T beta, \
-                                 T *c, ptrdiff_t c_down, ptrdiff_t c_across) { \
-    for (size_t i = 0; i < rows; i++)                                          \
-      for (size_t j = 0; j < columns; j++) {                                   \
-        T sum = 0, *entry = &c[i * c_down + j * c_across];                     \
-        for (size_t k = 0; k < depth; k++)                                     \
-          sum += a[i * a_down + k * a_across] * b[k * b_down + j * b_across];  \
-        *entry = beta == 0 ? alpha * sum : alpha * sum + beta * *entry;        \
-      }                                                                        \
-  }
-
-STRIDED_PRODUCT(float, f)
-STRIDED_PRODUCT(double, )

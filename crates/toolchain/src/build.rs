@@ -1,6 +1,6 @@
 //! Compiles Enzyme and our glue.
 
-use crate::installed::{GLUE_SOURCE, RULES_SOURCE, Toolchain};
+use crate::installed::{BLAS_SOURCE, GLUE_SOURCE, RULES_SOURCE, Toolchain};
 use crate::llvm::{Language, Llvm, find_program};
 use anyhow::{Context, Result, ensure};
 use enzyme_process::{check, die_with_parent, run_reading, tail};
@@ -105,12 +105,16 @@ fn front_end(project: &Path, build: &Path, target: &Toolchain) -> Result<()> {
 }
 
 pub fn glue_and_rules(scratch: &Path, target: &Toolchain) -> Result<()> {
-    let (glue, rules) = (scratch.join("glue.cpp"), scratch.join("rules.c"));
-    fs_err::write(&glue, GLUE_SOURCE)?;
-    fs_err::write(&rules, RULES_SOURCE)?;
     fs_err::create_dir(target.ours())?;
-    check(plugin_compiler(&target.llvm, &target.glue())?.arg(glue))?;
-    check(rules_compiler(&target.llvm, &target.rules()).arg(rules))
+    for (name, source, mut compiler) in [
+        ("glue.cpp", GLUE_SOURCE, plugin_compiler(&target.llvm, &target.glue())?),
+        ("rules.c", RULES_SOURCE, rules_compiler(&target.llvm, &target.rules())),
+        ("blas.c", BLAS_SOURCE, rules_compiler(&target.llvm, &target.blas())),
+    ] {
+        fs_err::write(scratch.join(name), source)?;
+        check(compiler.arg(scratch.join(name)))?;
+    }
+    Ok(())
 }
 
 pub fn rules_compiler(llvm: &Llvm, output: &Path) -> Command {

@@ -10,6 +10,7 @@ pub const SETUP_COMMAND: &str = "cargo enzyme setup";
 
 pub(crate) const GLUE_SOURCE: &str = include_str!("../native/glue.cpp");
 pub(crate) const RULES_SOURCE: &str = include_str!("../native/rules.c");
+pub(crate) const BLAS_SOURCE: &str = include_str!("../native/blas.c");
 
 /// Enzyme, built for one LLVM.
 #[derive(Clone, Debug)]
@@ -88,6 +89,11 @@ impl Toolchain {
         self.ours().join("rules.bc")
     }
 
+    /// BLAS as plain loops, as bitcode.
+    pub fn blas(&self) -> PathBuf {
+        self.ours().join("blas.bc")
+    }
+
     /// A header without effect, whose path or text changes whenever the toolchain does.
     pub fn identity(&self) -> PathBuf {
         self.ours().join("identity.h")
@@ -97,7 +103,7 @@ impl Toolchain {
     pub(crate) fn ours(&self) -> PathBuf {
         self.directory.join(format!(
             "glue-{}",
-            short_digest(&[GLUE_SOURCE.as_bytes(), RULES_SOURCE.as_bytes()])
+            short_digest(&[GLUE_SOURCE, RULES_SOURCE, BLAS_SOURCE].map(str::as_bytes))
         ))
     }
 

@@ -213,7 +213,7 @@ impl Attempt {
             }
         })?;
         finding::forget_numbers(module);
-        prepare::after_enzyme(module, prepared, settings)?;
+        prepare::after_enzyme(module, prepared);
         module.verify("differentiation")?;
         Ok(module.write())
     }

@@ -117,6 +117,14 @@ pub fn annotate(
                     mark_inactive(instruction);
                 }
             }
+            (_, Some(Kind::Other))
+                if is_unknown(instruction.called_value())
+                    && super::blas::is_known_to_enzyme(&instruction.called_value().name()) =>
+            {
+                let problem = without_bitcode(&instruction.called_value().name(), program);
+                problems.push((instruction, problem));
+                mark_inactive(instruction);
+            }
             _ if instruction.is_call()
                 && instruction.callee().is_none()
                 && flow.is_given_derivative(instruction)

@@ -126,7 +126,9 @@ impl Plan {
 
         let mut managed: FxHashSet<ObjectId> = handed_over.union(&kept).copied().collect();
         // Enzyme leaks, or frees twice, a block without derivatives that passes between functions.
-        let is_unfit = |call: &&Value| !flow.matters(**call) || !is_plain_allocation(**call);
+        let is_unfit = |call: &&Value| {
+            !(flow.matters(**call) || super::blas::is_copy(**call)) || !is_plain_allocation(**call)
+        };
         managed.extend(allocations.iter().filter(is_unfit).filter_map(|&call| flow.object(call)));
         managed.extend(
             allocations.iter().filter(|call| is_native(call)).filter_map(|&call| flow.object(call)),

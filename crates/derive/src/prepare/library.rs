@@ -1,13 +1,12 @@
 //! Sends calls of library functions to the rules in the toolchain's `rules.c`.
 
-use crate::flow::externals::has_rule;
+use crate::flow::externals::{has_rule, memory_kind};
 use crate::llvm::{Attribute, Builder, Linkage, Module, Opcode, Place, Type, Value};
-use crate::rust;
 use anyhow::Result;
 use indexmap::IndexSet;
 use std::path::Path;
 
-const RULE_PREFIX: &str = "derive_";
+pub const RULE_PREFIX: &str = "derive_";
 pub const CHAIN_PREFIX: &str = "enzyme_chain";
 const HELD_PREFIX: &str = "enzyme_held";
 const INACTIVE_PREFIX: &str = "enzyme_inactive_";
@@ -30,23 +29,28 @@ fn wanted_rule(instruction: Value) -> Option<(String, Vec<Value>)> {
     if instruction.is(Opcode::LLVMFRem) {
         return Some((c_name("fmod", instruction.ty())?, instruction.operands()));
     }
-    let callee = instruction.callee().filter(|callee| callee.is_declaration())?;
-    let (name, arguments) = (callee.name(), instruction.arguments());
+    let name = callee_without_rule(instruction)?.name();
+    let arguments = instruction.arguments();
     match name.strip_prefix("llvm.") {
         Some(intrinsic) => {
             Some((c_name(intrinsic.split('.').next()?, arguments.first()?.ty())?, arguments))
         }
-        None => (!has_rule(callee)
-            && !callee.has_flag("enzyme_inactive")
-            && !callee.has_flag("enzyme_math"))
-        .then(|| {
-            (format!("{RULE_PREFIX}{}", rust::names::ruled(&name).unwrap_or(&name)), arguments)
-        }),
+        None => Some((format!("{RULE_PREFIX}{name}"), arguments)),
     }
 }
 
+/// What an instruction calls, if that has no code here and the user has said nothing about it.
+pub fn callee_without_rule(instruction: Value) -> Option<Value> {
+    instruction.callee().filter(|&callee| {
+        callee.is_declaration()
+            && !has_rule(callee)
+            && !callee.has_flag("enzyme_inactive")
+            && !callee.has_flag("enzyme_math")
+    })
+}
+
 /// Links in those of `names` that the rules define, and returns them.
-fn import(
+pub fn import(
     module: Module,
     names: impl Iterator<Item = String>,
     rules_file: &Path,
@@ -69,40 +73,25 @@ fn import(
         }
     }
     let is_from_library = |function: &Value| {
-        crate::slice::is_native(*function) && !function.name().starts_with("enzyme_")
+        let name = function.name();
+        crate::slice::is_native(*function)
+            && !name.starts_with("enzyme_")
+            && memory_kind(&name).is_none()
     };
     rules.functions().into_iter().filter(is_from_library).for_each(super::disguise::put_on);
     module.absorb(rules)?;
     Ok(names)
 }
 
-/// Defines the functions that Enzyme's own rules call and that no library has.
-pub fn supply_missing(module: Module, rules_file: &Path) -> Result<()> {
-    let mut wanted = module.functions();
-    wanted.retain(|function| function.is_declaration() && function.name().starts_with("cblas_"));
-    let name = |function: &Value| format!("supply_{}", function.name());
-    let supplied = import(module, wanted.iter().map(name), rules_file)?;
-    for function in wanted.iter().filter(|function| supplied.contains(&name(function))) {
-        let definition = module.declare(&name(function), Type::void());
-        for call in function.callers() {
-            let arguments: Vec<_> = call
-                .arguments()
-                .into_iter()
-                .take(definition.parameters().len())
-                .map(|argument| (argument, None))
-                .collect();
-            call.redirect(definition, &arguments).copy_signature_attributes(definition);
-        }
-    }
-    Ok(())
+pub fn differentiable_instructions(module: Module) -> impl Iterator<Item = Value> {
+    let mut functions = module.defined_functions();
+    functions.retain(|function| !function.has_flag("enzyme_inactive"));
+    functions.into_iter().flat_map(Value::instructions)
 }
 
 /// Gives the functions that got a rule.
 pub fn substitute(module: Module, rules_file: &Path) -> Result<Vec<String>> {
-    let mut functions = module.defined_functions();
-    functions.retain(|function| !function.has_flag("enzyme_inactive"));
-    let instructions = functions.into_iter().flat_map(Value::instructions);
-    let mut wanted: Vec<_> = instructions
+    let mut wanted: Vec<_> = differentiable_instructions(module)
         .filter_map(|instruction| Some((instruction, wanted_rule(instruction)?)))
         .collect();
     let used = import(module, wanted.iter().map(|(_, (name, _))| name.clone()), rules_file)?;
@@ -156,7 +145,7 @@ fn explain(function: Value) {
 }
 
 /// Replaces an instruction with a call of its rule, if their types fit.
-fn call_rule(instruction: Value, rule: Value, mut arguments: Vec<Value>) -> Option<Value> {
+pub fn call_rule(instruction: Value, rule: Value, mut arguments: Vec<Value>) -> Option<Value> {
     let (builder, parts) = (Builder::before(instruction), instruction.ty().fields());
     let types = |values: &[Value]| values.iter().map(|value| value.ty()).collect::<Vec<_>>();
     if rule.value_type() == instruction.ty().function(&types(&arguments)) {

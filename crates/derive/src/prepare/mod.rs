@@ -4,6 +4,7 @@ pub mod activity;
 mod addresses;
 mod adoption;
 mod aliases;
+mod blas;
 mod boxing;
 pub mod bytes;
 mod choices;
@@ -25,6 +26,7 @@ pub mod openmp;
 mod outputs;
 mod overwritten;
 mod plain;
+mod quotients;
 pub mod requests;
 mod rustc;
 mod separation;
@@ -142,13 +144,16 @@ pub fn before_enzyme(
     if simd::make_portable(module) {
         slice.machine.simplify(module, "function(instcombine<no-verify-fixpoint>)")?;
     }
-    let ruled = library::substitute(module, &settings.toolchain.rules())?;
+    let mut ruled = blas::substitute(module, &settings.toolchain.blas())?;
+    ruled.extend(library::substitute(module, &settings.toolchain.rules())?);
     prepared.note("used our own rule for", ruled);
+    if requests().iter().any(|request| request.mode == Mode::Forward) {
+        quotients::avoid_squares(module);
+    }
     heap::simplify_allocators(module);
     globals::use_thread_locals_directly(module);
     globals::copy_constants(module);
     slice.machine.simplify(module, &tidy)?;
-    // This also tells the analysis what the BLAS functions read and write.
     crate::llvm::enzyme::run(module, "preserve-nvvm", |_| ())?;
 
     aliases::forget_scopes(module);
@@ -269,6 +274,11 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
         outputs::sole_root(requests).map_or(Vec::new(), |root| outputs::last_stores(root, flow));
     outputs::delay(&delayed);
     unchanging::mark(flow, requests, &delayed);
+    if is_reverse {
+        blas::keep_copies(flow)
+    } else {
+        blas::forget_copies(module)
+    }
     overwritten::keep_loads(flow, &functions);
     let differentiated = flow
         .functions()
@@ -295,7 +305,7 @@ fn apply(flow: &Flow, slice: &Slice, requests: &[Request], prepared: &mut Prepar
     aliases::carry_out(aliases);
 }
 
-pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) -> Result<()> {
+pub fn after_enzyme(module: Module, prepared: &Prepared) {
     if prepared.is_pooled {
         pool::take_over(module);
     }
@@ -309,6 +319,7 @@ pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) ->
     disguise::take_off(module);
     activity::forget(module);
     unchanging::forget(module);
+    blas::forget_copies(module);
     globals::forget(module);
     failures::allow_failure(module);
     maths::ignore_errno(module);
@@ -316,7 +327,6 @@ pub fn after_enzyme(module: Module, prepared: &Prepared, settings: &Settings) ->
     if prepared.needs_strong_zero {
         numerics::respect_infinities(module);
     }
-    library::supply_missing(module, &settings.toolchain.rules())
 }
 
 impl Prepared {

@@ -7,6 +7,7 @@ use crate::llvm::{Module, Opcode, RealPredicate, Value};
 
 /// LLVM's fast-math flags.
 const NO_NANS_OR_INFINITIES: u32 = 0b110;
+const REORDER: u32 = 0b1;
 const APPROXIMATE: u32 = 0b100_0000;
 
 fn arithmetic(flow: &Flow) -> impl Iterator<Item = Value> {
@@ -90,9 +91,14 @@ pub fn strengthen_rules(module: Module) {
 }
 
 /// Enzyme marks all its arithmetic as fast. Reordering sums and using reciprocals are harmless; the
-/// rest is not.
+/// rest is not. A reordered product can overflow, as when `x / y / y` becomes `x / (y * y)`.
 pub fn respect_infinities(module: Module) {
     for instruction in module.instructions() {
-        instruction.clear_fast_math(NO_NANS_OR_INFINITIES | APPROXIMATE);
+        let is_product = matches!(
+            instruction.opcode(),
+            Some(Opcode::LLVMFMul | Opcode::LLVMFDiv | Opcode::LLVMFNeg)
+        );
+        let order = if is_product { REORDER } else { 0 };
+        instruction.clear_fast_math(NO_NANS_OR_INFINITIES | APPROXIMATE | order);
     }
 }

@@ -1,7 +1,7 @@
 //! Hand-written SIMD code, such as Eigen's, states arithmetic in ways that Enzyme has no rules
-//! for: x86 intrinsics, inline assembly, and integer operations on the bits of numbers.
+//! for: x86 intrinsics, inline assembly, lanes by a variable index, and integer operations on the bits of numbers.
 
-use crate::llvm::{Builder, Module, Opcode, RealPredicate, Type, Value};
+use crate::llvm::{Builder, Module, Opcode, Predicate, RealPredicate, Type, Value};
 
 /// Says whether it changed anything.
 pub fn make_portable(module: Module) -> bool {
@@ -12,6 +12,9 @@ pub fn make_portable(module: Module) -> bool {
             Some(Opcode::LLVMBitCast) if instruction.ty().scalar().is_float() => {
                 whole_shuffle(instruction, &builder())
                     .or_else(|| sign_operation(instruction, &builder(), module))
+            }
+            Some(Opcode::LLVMExtractElement | Opcode::LLVMInsertElement) => {
+                computed_lane(instruction, &builder())
             }
             Some(Opcode::LLVMCall) => match instruction.called_value().assembly() {
                 Some((text, constraints)) => {
@@ -35,6 +38,23 @@ pub fn make_portable(module: Module) -> bool {
 
 fn lanes(indices: impl Iterator<Item = usize>) -> Vec<Value> {
     indices.map(|lane| Value::integer(32, lane as u64)).collect()
+}
+
+/// A lane whose index is known only at run time is a choice among them all.
+fn computed_lane(access: Value, builder: &Builder) -> Option<Value> {
+    let (vector, index) = (access.operand(0), access.operands().pop()?);
+    let (_, count) =
+        vector.ty().sequence().filter(|(lane, _)| lane.is_float() && !index.is_constant())?;
+    let bits = index.ty().integer_bits()?;
+    let at = |lane| match access.is(Opcode::LLVMExtractElement) {
+        true => builder.lane(vector, lane),
+        false => builder.with_lane(vector, lane, access.operand(1)),
+    };
+    // A narrow index wraps, so the lowest lanes have the last word.
+    (0..count).rev().fold(None, |others, lane| {
+        let is_it = builder.compare(Predicate::LLVMIntEQ, index, Value::integer(bits, lane));
+        Some(others.map_or_else(|| at(lane), |others| builder.select(is_it, at(lane), others)))
+    })
 }
 
 /// A shuffle of doubles as pairs of 32-bit integers. Enzyme cannot add to half a number.

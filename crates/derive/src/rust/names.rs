@@ -71,11 +71,11 @@ pub fn is_output(symbol: &str) -> bool {
         })
 }
 
-/// The name in `rules.c` for a function whose own code is tuned beyond any use to a derivative.
+/// The name in `blas.c` for a function whose own code is tuned beyond any use to a derivative.
 pub fn ruled(symbol: &str) -> Option<&'static str> {
     match symbol.contains("matrixmultiply").then(|| path(symbol))??.as_str() {
-        "matrixmultiply::gemm::sgemm" => Some("strided_productf"),
-        "matrixmultiply::gemm::dgemm" => Some("strided_product"),
+        "matrixmultiply::gemm::sgemm" => Some("sstrided"),
+        "matrixmultiply::gemm::dgemm" => Some("dstrided"),
         _ => None,
     }
 }
