@@ -74,7 +74,7 @@ pub fn annotate(
     program: &dyn Program,
 ) -> Vec<(Value, Problem)> {
     let mixed = flow.mixed_with_shadowed();
-    let mut problems = Vec::new();
+    let mut problems = super::leaks::refuse(flow, program);
     functions.inert.iter().copied().for_each(mark_inactive);
     for instruction in flow.instructions() {
         match (instruction.opcode(), flow.kind(instruction)) {
@@ -116,14 +116,6 @@ pub fn annotate(
                 {
                     mark_inactive(instruction);
                 }
-            }
-            (_, Some(Kind::Other))
-                if is_unknown(instruction.called_value())
-                    && super::blas::is_known_to_enzyme(&instruction.called_value().name()) =>
-            {
-                let problem = without_bitcode(&instruction.called_value().name(), program);
-                problems.push((instruction, problem));
-                mark_inactive(instruction);
             }
             _ if instruction.is_call()
                 && instruction.callee().is_none()

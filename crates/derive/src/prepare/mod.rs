@@ -17,6 +17,7 @@ mod flatten;
 mod globals;
 mod heap;
 mod joins;
+mod leaks;
 mod library;
 mod loops;
 mod maths;
