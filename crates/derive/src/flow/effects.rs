@@ -3,8 +3,9 @@
 use super::externals::{self, Kind};
 use super::writes::written_addresses;
 use super::{Flow, ObjectId, Owner, calls};
+use crate::cfg::returning_blocks;
 use crate::graph::closure;
-use crate::llvm::{Opcode, Value};
+use crate::llvm::{Block, Opcode, Value};
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -14,6 +15,8 @@ struct Effects {
     written: FxHashSet<ObjectId>,
     uses_globals: bool,
     calls_rule: bool,
+    /// Whether a derivative can leave by an exception or a `longjmp`.
+    escapes: bool,
 }
 
 /// How Enzyme should treat calls of each function.
@@ -23,6 +26,15 @@ pub struct Functions {
     pub inert: IndexSet<Value>,
     /// Derivatives may get in or out of these through globals, whatever their arguments are.
     pub using_globals: FxHashSet<Value>,
+}
+
+/// Whether a function can return after an exception or a `longjmp`.
+fn recovers(function: Value) -> bool {
+    let returning = returning_blocks(function);
+    function.calls().into_iter().any(|call| {
+        externals::is_setjmp(call)
+            || call.is(Opcode::LLVMInvoke) && returning.contains(&call.block().successors()[1])
+    })
 }
 
 impl Flow {
@@ -59,6 +71,27 @@ impl Flow {
         effects
     }
 
+    /// Whether code that never returns, and so is not analysed, does more with a derivative than print it.
+    fn fails_with_derivative(&self, function: Value) -> bool {
+        let (entry, returning) = (function.blocks()[0], returning_blocks(function));
+        let onward = |block: Block| {
+            let count = if block.terminator().is(Opcode::LLVMInvoke) { 1 } else { usize::MAX };
+            block.successors().into_iter().take(count)
+        };
+        let failing =
+            closure([entry], onward).into_iter().filter(|block| !returning.contains(block));
+        let only_reports = |step: &Value| {
+            step.callee().is_some_and(|callee| {
+                callee.is_declaration() && externals::kind(callee) == Kind::Sink
+            })
+        };
+        let mut operands = failing
+            .flat_map(Block::instructions)
+            .filter(|step| !only_reports(step))
+            .flat_map(Value::operands);
+        operands.any(|operand| self.matters(operand))
+    }
+
     /// The instructions of the functions that are not inert.
     pub fn differentiated(&self, functions: &Functions) -> Vec<Value> {
         let bodies =
@@ -70,7 +103,15 @@ impl Flow {
         let mut effects: FxHashMap<_, _> = self
             .bodies
             .iter()
-            .map(|(&function, body)| (function, self.own_effects(body)))
+            .map(|(&function, body)| {
+                (
+                    function,
+                    Effects {
+                        escapes: self.fails_with_derivative(function),
+                        ..self.own_effects(body)
+                    },
+                )
+            })
             .collect();
         let is_variable_of = |object, function| {
             self.memory.origin(object).is_some_and(|origin| {
@@ -85,6 +126,7 @@ impl Flow {
                     merged.written.extend(&effects[&callee].written);
                     merged.uses_globals |= effects[&callee].uses_globals;
                     merged.calls_rule |= effects[&callee].calls_rule;
+                    merged.escapes |= effects[&callee].escapes;
                 }
                 changed |= effects.insert(*function, merged.clone()) != Some(merged);
             }
@@ -101,6 +143,7 @@ impl Flow {
                 && !externals::has_rule(*function)
                 && !function.name().contains("omp_outlined")
                 && !effects[function].calls_rule
+                && !(effects[function].escapes && recovers(*function))
                 && !result.is_active
                 && !result.targets.keys().any(|&object| self.needs_shadow(object))
                 && effects[function].written.iter().all(is_own)

@@ -45,7 +45,7 @@ const SINK_PREFIXES: &str = "__assert __cxa_guard_ __cxa_atexit __cxa_thread_ate
 const STANDARD_SINKS: &str = "basic_string< string:: basic_ostream< ostream:: basic_ostringstream< basic_stringstream< basic_ofstream< \
     basic_stringbuf< basic_filebuf< basic_streambuf< basic_ios< ios_base:: locale:: ctype< chrono:: to_chars( \
     __ostream_insert< operator<< endl< flush< __throw_ __glibcxx_assert_fail _Hash_bytes __detail::_Prime_rehash_policy \
-    random_device:: type_info:: mutex::";
+    allocator<char>::allocator( allocator<char>::~allocator( random_device:: type_info:: mutex::";
 
 const RELINKING: [&str; 3] = [
     "_ZNSt8__detail15_List_node_base",
@@ -116,6 +116,11 @@ pub fn moves_bytes(call: Value) -> bool {
 /// Whether an intrinsic may read or write numbers through its pointers.
 pub fn is_vector_access(name: &str) -> bool {
     name.starts_with("llvm.masked.") || name.starts_with("llvm.x86.")
+}
+
+pub fn is_setjmp(call: Value) -> bool {
+    call.callee()
+        .is_some_and(|callee| callee.has_flag("returns_twice") && callee.name().ends_with("setjmp"))
 }
 
 /// Whether the user has given a function's derivative.

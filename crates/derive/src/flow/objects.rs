@@ -54,6 +54,20 @@ impl Flow {
             .filter(|&object| self.owner(object) == Owner::Global && self.memory.is_active(object))
     }
 
+    /// The global variables that hold a derivative, or a way to one.
+    pub fn globals_near_derivatives(&self) -> Vec<Value> {
+        let leads_to_one = |&object: &ObjectId| {
+            self.owner(object) == Owner::Global
+                && self.origin(object).is_some()
+                && self
+                    .memory
+                    .reachable([object])
+                    .into_iter()
+                    .any(|object| self.memory.is_active(object))
+        };
+        self.memory.all().filter(leads_to_one).filter_map(|object| self.origin(object)).collect()
+    }
+
     /// Whether a Rust caller's shadow stays valid when more than numbers is written to it.
     pub fn may_restructure(&self, object: ObjectId) -> bool {
         self.outputs.contains(&object) || self.memory.shape(object).is_none_or(Shaped::is_rigid)

@@ -73,7 +73,7 @@ pub fn annotate(
     functions: &Functions,
     program: &dyn Program,
 ) -> Vec<(Value, Problem)> {
-    let mixed = flow.mixed_with_shadowed();
+    let (mixed, globals) = (flow.mixed_with_shadowed(), flow.globals_near_derivatives());
     let mut problems = super::leaks::refuse(flow, program);
     functions.inert.iter().copied().for_each(mark_inactive);
     for instruction in flow.instructions() {
@@ -104,7 +104,7 @@ pub fn annotate(
                     && !flow.is_given_derivative(instruction) =>
             {
                 problems.extend(
-                    hidden_use_of_global(instruction, flow, program)
+                    hidden_use_of_global(instruction, &globals, program)
                         .map(|problem| (instruction, problem)),
                 );
                 if !flow.matters(instruction)
@@ -192,8 +192,8 @@ fn tag_access(access: Value, flow: &Flow) {
 }
 
 /// A function without bitcode gets no derivative as an argument, but may read one from a global.
-fn hidden_use_of_global(call: Value, flow: &Flow, program: &dyn Program) -> Option<Problem> {
-    let global = flow.active_globals().find_map(|object| flow.origin(object))?;
+fn hidden_use_of_global(call: Value, globals: &[Value], program: &dyn Program) -> Option<Problem> {
+    let global = globals.first()?;
     let symbol = call.called_value().name();
     let is_system = match program.definition(&symbol) {
         Definition::Opaque { file, .. } => file
@@ -202,16 +202,15 @@ fn hidden_use_of_global(call: Value, flow: &Flow, program: &dyn Program) -> Opti
             .is_some_and(|name| SYSTEM_LIBRARIES.iter().any(|library| name.starts_with(library))),
         _ => symbol.starts_with("enzyme"),
     };
-    let may_call_back = call.arguments().into_iter().any(|argument| argument.is_function());
-    let may_see_it = flow
-        .active_globals()
-        .filter_map(|object| flow.origin(object))
-        .any(|global| names::split_qualified(&global.name()).is_none());
+    // A comparison gives only an order.
+    let may_call_back = call.arguments().into_iter().any(Value::is_function)
+        && !["qsort", "bsearch"].contains(&symbol.as_str());
+    let may_see_it = globals.iter().any(|global| names::split_qualified(&global.name()).is_none());
     (may_call_back || (!is_system && may_see_it)).then(|| {
         let problem = without_bitcode(&symbol, program);
         Problem {
             message: format!(
-                "{}, and it may use '{}', which holds a derivative",
+                "{}, and it may use '{}', which leads to a derivative",
                 problem.message,
                 names::readable(&global.name())
             ),

@@ -7,7 +7,7 @@ use crate::cfg::returning_blocks;
 use crate::flow::externals::{self, Kind};
 use crate::flow::{Flow, ObjectId};
 use crate::graph::closure;
-use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Type, Value};
+use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Predicate, Type, Value};
 use crate::runtime;
 use crate::rust::MADE_BY_RUSTC;
 use crate::slice::sites;
@@ -98,10 +98,33 @@ pub fn find_handler(functions: &[Value], flow: &Flow) -> Option<Value> {
     })
 }
 
+pub fn has_handlers(function: Value) -> bool {
+    function
+        .calls()
+        .into_iter()
+        .any(|call| call.is(Opcode::LLVMInvoke) || externals::is_setjmp(call))
+}
+
+/// An exception then goes on to the site's guard, and a `longjmp` stops where it lands.
 pub fn remove_handlers(function: Value) {
-    for call in function.calls() {
-        call.without_landing_pad();
+    for call in function.calls().into_iter().map(Value::without_landing_pad) {
+        if externals::is_setjmp(call) {
+            stop_after_jump(call);
+        }
     }
+}
+
+fn stop_after_jump(setjmp: Value) {
+    let mut rest = setjmp.block().instructions().into_iter().skip_while(|&step| step != setjmp);
+    let (Some(next), zero) = (rest.nth(1), Value::zero(setjmp.ty())) else { return };
+    setjmp.replace_uses_with(zero);
+    let has_jumped = Builder::before(next).compare(Predicate::LLVMIntNE, setjmp, zero);
+    let place = super::dispatch::place(setjmp);
+    runtime::stop_if(
+        has_jumped,
+        next,
+        &format!("a derivative cannot follow a longjmp back to {place}"),
+    );
 }
 
 /// Sees to what comes out of each site. If a `handler` was passed over, the program stops.

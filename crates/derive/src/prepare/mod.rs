@@ -35,6 +35,7 @@ mod shadow_rules;
 mod shortcuts;
 mod simd;
 mod snapshots;
+mod strings;
 mod temporaries;
 mod trip_counts;
 mod unchanging;
@@ -77,7 +78,9 @@ pub fn on_arrival(module: Module, machine: Machine) -> Result<(), Refusal> {
     choices::note_class_sizes(module);
     types::tags::add_missing(module);
     types::copies::expand(module);
-    Ok(plain::make_optimisable(module, machine)?)
+    plain::make_optimisable(module, machine)?;
+    strings::set_apart(module);
+    Ok(())
 }
 
 pub fn optimise(slice: &Slice) -> Result<()> {
@@ -173,9 +176,7 @@ pub fn before_enzyme(
         "ran without differentiating",
         inert.iter().map(|function| crate::names::readable(&function.name())),
     );
-    let has_handlers = differentiated.iter().any(|function| {
-        function.calls().iter().any(|call| call.is(crate::llvm::Opcode::LLVMInvoke))
-    });
+    let has_handlers = differentiated.iter().copied().any(failures::has_handlers);
     let flow = if has_handlers || flow.is_untyped() {
         for function in differentiated {
             failures::remove_handlers(function);
