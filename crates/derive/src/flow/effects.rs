@@ -139,11 +139,12 @@ impl Flow {
                     && below.iter().chain([function]).any(|&owner| is_variable_of(object, owner))
             };
             let result = self.results.get(function).cloned().unwrap_or_default();
+            let catches_derivative = effects[function].escapes && recovers(*function);
             !self.roots.contains(function)
                 && !externals::has_rule(*function)
                 && !function.name().contains("omp_outlined")
                 && !effects[function].calls_rule
-                && !(effects[function].escapes && recovers(*function))
+                && !catches_derivative
                 && !result.is_active
                 && !result.targets.keys().any(|&object| self.needs_shadow(object))
                 && effects[function].written.iter().all(is_own)

@@ -43,6 +43,11 @@ impl Flow {
         !self.floats_under(access).is_empty()
     }
 
+    pub fn may_point_to_float(&self, address: Value) -> bool {
+        let mut spans = self.spans(address, Some(1)).into_iter();
+        spans.any(|(object, at)| self.memory.floats(object, at).next().is_some())
+    }
+
     /// Whether there may be a derivative in so many bytes at an address, or anywhere in its object.
     pub fn holds_derivatives(&self, address: Value, bytes: Option<u64>) -> bool {
         let at = |offset: Offset| span(offset.filter(|_| bytes.is_some()), bytes);

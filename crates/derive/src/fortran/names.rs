@@ -8,8 +8,9 @@ const SINKS: &str = "ioBegin ioOutput ioEnd ioSet ioEnable ioGet ioInquire Stop 
     Scan Verify Repeat LenTrim CpuTime SystemClock DateAndTime PointerIsAssociated AllocatableCheck ClassIs SameTypeAs ExtendsTypeOf";
 
 /// What the library calls an intrinsic, and what Fortran does.
-const SPELLINGS: [(&str, &str); 14] = [
+const SPELLINGS: [(&str, &str); 15] = [
     ("ioInput", "read"),
+    ("ioOutput", "write"),
     ("Assign", "assignment"),
     ("Copy", "array argument"),
     ("AllocatableAllocate", "allocate"),

@@ -75,6 +75,7 @@ pub fn annotate(
 ) -> Vec<(Value, Problem)> {
     let (mixed, globals) = (flow.mixed_with_shadowed(), flow.globals_near_derivatives());
     let mut problems = super::leaks::refuse(flow, program);
+    problems.extend(super::round_trips::find(flow));
     functions.inert.iter().copied().for_each(mark_inactive);
     for instruction in flow.instructions() {
         match (instruction.opcode(), flow.kind(instruction)) {

@@ -5,20 +5,10 @@ use super::requests::without_bitcode;
 use crate::flow::{Flow, externals};
 use crate::llvm::Value;
 use crate::problem::Problem;
-use crate::{Program, names, slice};
-
-/// Binary output keeps every bit of a number, so a program may read it back as the same one.
-const WRITERS: &str =
-    "fwrite fwrite_unlocked write pwrite _ZNSo5writeEPKcl _FortranAioOutputDescriptor";
-const READERS: &str = "fread fread_unlocked __fread_chk read __read_chk pread pread64 _ZNSi4readEPcl \
-    _FortranAioBeginUnformattedInput";
+use crate::{Program, slice};
 
 /// Enzyme has a rule for each of these names, whatever a library means by it.
 const GUESSED: [&str; 4] = ["gsl_sf_legendre_array_e", "sinc", "sincf", "sincl"];
-
-fn is_call_among(symbols: &str, call: Value) -> bool {
-    symbols.split_whitespace().any(|symbol| call.is_call_of(symbol))
-}
 
 /// Enzyme has rules for these, but they hang, crash or give wrong numbers on ordinary calls.
 fn distrust(symbol: &str, program: &dyn Program) -> Option<Problem> {
@@ -33,25 +23,14 @@ fn distrust(symbol: &str, program: &dyn Program) -> Option<Problem> {
         .then(|| without_bitcode(symbol, program))
 }
 
-fn round_trip(symbol: &str) -> Problem {
-    Problem::new(format!(
-        "'{}' writes a number with a derivative to a file, which may be read back without it",
-        names::readable(symbol)
-    ))
-    .help("keep the number in memory, or move the reading or the writing out of the request")
-}
-
 /// Gives each such call, and keeps Enzyme away from it.
 pub fn refuse(flow: &Flow, program: &dyn Program) -> Vec<(Value, Problem)> {
     let mut calls = flow.instructions();
     calls.retain(|call| {
         call.callee().is_some_and(|callee| slice::is_native(callee) && !externals::has_rule(callee))
     });
-    let reads = calls.iter().any(|&call| is_call_among(READERS, call));
     let leak = |call: Value| {
-        let symbol = call.called_value().name();
-        let is_written = reads && is_call_among(WRITERS, call);
-        let problem = if is_written { round_trip(&symbol) } else { distrust(&symbol, program)? };
+        let problem = distrust(&call.called_value().name(), program)?;
         let is_lost =
             flow.is_given_derivative(call) && !call.called_value().has_flag("enzyme_inactive");
         is_lost.then_some((call, problem))

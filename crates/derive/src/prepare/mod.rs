@@ -29,6 +29,7 @@ mod overwritten;
 mod plain;
 mod quotients;
 pub mod requests;
+mod round_trips;
 mod rustc;
 mod separation;
 mod shadow_rules;
