@@ -1,12 +1,11 @@
 //! Running passes and generating code.
 
 use super::module::contents;
-use super::{Module, Value, address_of, c_string, c_text, call, outcome, sys};
+use super::{Module, Type, Value, address_of, c_string, c_text, call, outcome, sys};
 use anyhow::{Result, bail, ensure};
 use llvm_sys::target_machine::{
     LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel, LLVMRelocMode,
 };
-use std::ffi::CStr;
 use std::ptr::null_mut;
 
 /// A target. Each function says which CPU and features it is for.
@@ -15,12 +14,14 @@ pub struct Machine(sys::LLVMTargetMachineRef);
 
 /// The first two turn typed loads and stores back into copies of bytes. `default<O2>` runs the
 /// others whatever it is told.
-const WIDENING_PASSES: &CStr =
-    c"MemCpyOptPass LoopIdiomRecognizePass LoopVectorizePass SLPVectorizerPass";
+const WIDENING_PASSES: &str =
+    "MemCpyOptPass LoopIdiomRecognizePass LoopVectorizePass SLPVectorizerPass";
 /// Their time grows with the square of the size of a tape.
-const QUADRATIC_PASSES: &CStr = c"IPSCCPPass SCCPPass";
+const QUADRATIC_PASSES: &str = "IPSCCPPass SCCPPass";
+/// Of a tape that those passes still take in their stride.
+const MOST_FIELDS: usize = 100;
 /// It joins a stencil's updates of neighbours, whose loads then wait for the last iteration's stores.
-const STALLING_PASSES: &CStr = c"SLPVectorizerPass";
+const STALLING_PASSES: &str = "SLPVectorizerPass";
 
 impl Machine {
     pub fn of(module: Module) -> Result<Self> {
@@ -56,13 +57,13 @@ impl Machine {
         ))))
     }
 
-    fn run(self, module: Module, pipeline: &str, vectorises: bool, skipped: &CStr) -> Result<()> {
+    fn run(self, module: Module, pipeline: &str, vectorises: bool, skipped: &str) -> Result<()> {
         outcome(call!(GlueRunPasses(
             module.0,
             c_string(pipeline).as_ptr(),
             self.0,
             vectorises,
-            skipped.as_ptr()
+            c_string(skipped).as_ptr()
         )))
     }
 
@@ -72,11 +73,14 @@ impl Machine {
     }
 
     pub fn run_as_given(self, module: Module, pipeline: &str) -> Result<()> {
-        self.run(module, pipeline, true, c"")
+        self.run(module, pipeline, true, "")
     }
 
     pub fn optimise(self, module: Module) -> Result<()> {
-        self.run(module, "default<O3>", true, STALLING_PASSES)
+        let is_wide = |ty: Type| ty.is_struct() && ty.fields().len() > MOST_FIELDS;
+        let has_wide_tape = module.instructions().iter().any(|step| is_wide(step.ty()));
+        let quadratic = if has_wide_tape { QUADRATIC_PASSES } else { "" };
+        self.run(module, "default<O3>", true, &format!("{STALLING_PASSES} {quadratic}"))
     }
 
     /// For code so large that [`Self::optimise`] would take far longer than it is worth.

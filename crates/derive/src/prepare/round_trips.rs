@@ -20,7 +20,7 @@ const PRINTERS: &str = "sprintf snprintf asprintf fprintf dprintf vsprintf vsnpr
 const PARSERS: &str = "strtod strtof strtold atof sscanf fscanf __isoc99_sscanf __isoc99_fscanf __isoc23_sscanf \
     __isoc23_fscanf _ZNSirsERd _ZNSirsERf _ZNSirsERe _ZNSi10_M_extractId* _ZNSi10_M_extractIf* _ZNSi10_M_extractIe* \
     _ZSt10from_chars* _FortranAioInputReal* _FortranAioInputComplex* _FortranAioInputDescriptor";
-const RUST_PRINTERS: [&str; 7] = [
+const RUST_PRINTERS: [&str; 9] = [
     "alloc::fmt::format",
     "alloc::string::String as core::fmt::Write",
     "core::fmt::write",
@@ -28,6 +28,8 @@ const RUST_PRINTERS: [&str; 7] = [
     "core::fmt::float::",
     "f32 as core::fmt::",
     "f64 as core::fmt::",
+    "std::io::Write::",
+    "std::io::default_write_fmt",
 ];
 const RUST_PARSERS: [&str; 2] = ["core::num::dec2flt::", "core::num::float_parse::"];
 

@@ -42,7 +42,7 @@ pub fn carrying_numbers(flow: &Flow, steps: &[Value]) -> Option<Value> {
             step.alignment() == 1 && step.ty().scalar().is_float() && is_in_string(step.operand(0))
         } else {
             calls_member(step)
-                && step.called_value().name().ends_with(COPY)
+                && step.called_value().name().contains(COPY)
                 && flow.may_point_to_float(step.operand(1))
         }
     };

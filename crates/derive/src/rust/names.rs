@@ -17,6 +17,10 @@ const OUTPUT: [&str; 10] = [
     "std::sys::sync::rwlock::",
 ];
 
+/// These only gather what is to be formatted. Inlined, they show which numbers get there.
+const GATHERING: [&str; 3] =
+    ["core::fmt::rt::Argument", "core::fmt::Arguments::new", "core::fmt::Arguments>::new"];
+
 /// Work that is given to another thread would run there without its derivative.
 const THREADING: [&str; 6] = [
     "rayon_core::",
@@ -65,7 +69,7 @@ pub fn is_plumbing(symbol: &str) -> bool {
 }
 
 pub fn is_output(symbol: &str) -> bool {
-    is_in(symbol, &OUTPUT)
+    (is_in(symbol, &OUTPUT) && !is_in(symbol, &GATHERING))
         || path(symbol).is_some_and(|path| {
             path.starts_with('<') && path.ends_with(">::fmt") && path.contains(" as core::fmt::")
         })
