@@ -17,7 +17,7 @@ pub fn enzyme(project: &Path, scratch: &Path, target: &Toolchain, bar: &Progress
     configure(project, &build, &builder, &target.llvm)?;
 
     bar.set_message("Building Enzyme");
-    let plugin = format!("LLDEnzyme-{}", target.llvm.major());
+    let plugin = plugin(&target.llvm);
     // Called directly, the builder gets our signals, and ends its compilers.
     let mut make = Command::new(builder);
     make.arg(format!("-j{}", std::thread::available_parallelism()?)).arg(&plugin);
@@ -30,12 +30,20 @@ pub fn enzyme(project: &Path, scratch: &Path, target: &Toolchain, bar: &Progress
     copy_tree(&project.join("include"), &target.include())
 }
 
+fn plugin(llvm: &Llvm) -> String {
+    format!("LLDEnzyme-{}", llvm.major())
+}
+
 fn configure(project: &Path, build: &Path, builder: &Path, llvm: &Llvm) -> Result<()> {
+    let script = build.with_file_name("build-faster.cmake");
+    fs_err::write(&script, include_str!("../native/build-faster.cmake"))?;
     let mut cmake = Command::new(find_program(Some(llvm), &["cmake"]).context("found no cmake")?);
     cmake.arg("-S").arg(project).arg("-B").arg(build);
     cmake.args(["-G", if builder.ends_with("ninja") { "Ninja" } else { "Unix Makefiles" }]);
     for (name, path) in [
         ("CMAKE_MAKE_PROGRAM", builder.to_owned()),
+        ("CMAKE_PROJECT_Enzyme_INCLUDE", script),
+        ("PLUGIN", plugin(llvm).into()),
         ("LLVM_DIR", llvm.root().join("lib/cmake/llvm")),
         // LLVM may have its own zlib and zstd, as it does in a conda environment.
         ("CMAKE_PREFIX_PATH", llvm.root().to_owned()),
