@@ -124,11 +124,20 @@ pub fn reachable(start: Block, barrier: Option<Block>) -> FxHashSet<Block> {
 /// The blocks from which a function can return. Enzyme differentiates no others, and follows no
 /// landing pad.
 pub fn returning_blocks(function: Value) -> FxHashSet<Block> {
+    leading_to(function.returns().map(Value::block))
+}
+
+/// The blocks that Enzyme does not see to be sure to fail. It cannot see past a loop.
+pub fn hopeful_blocks(function: Value, cycles: &[Cycle]) -> FxHashSet<Block> {
+    leading_to(function.returns().map(Value::block).chain(cycles.iter().map(|cycle| cycle.header)))
+}
+
+fn leading_to(ends: impl Iterator<Item = Block>) -> FxHashSet<Block> {
     let before = |block: Block| {
         let is_normal = move |from: &Block| {
             !from.terminator().is(Opcode::LLVMInvoke) || from.successors()[0] == block
         };
         block.predecessors().into_iter().filter(is_normal)
     };
-    closure(function.returns().map(Value::block), before)
+    closure(ends, before)
 }

@@ -2,7 +2,7 @@
 
 use super::activity::mark_inactive;
 use super::trip_counts;
-use crate::cfg::{Dominators, cycles, innermost, is_irreducible, returning_blocks};
+use crate::cfg::{Dominators, cycles, hopeful_blocks, innermost, is_irreducible};
 use crate::llvm::{
     Attribute, Block, Builder, HIDDEN_MEMORY, Module, Opcode, Place, Predicate, Type, Value,
 };
@@ -30,8 +30,8 @@ pub fn make_safe(module: Module) -> Result<()> {
         super::nests::make_safe(function)?;
         let mut cycles = cycles(function);
         hide_running_values(function);
-        let (dominators, returning) = (Dominators::of(function), returning_blocks(function));
-        cycles.iter().for_each(|cycle| trip_counts::make_safe(cycle, &dominators, &returning));
+        let (dominators, hopeful) = (Dominators::of(function), hopeful_blocks(function, &cycles));
+        cycles.iter().for_each(|cycle| trip_counts::make_safe(cycle, &dominators, &hopeful));
         tell_loads_apart(function, &innermost(&mut cycles));
     }
     Ok(())

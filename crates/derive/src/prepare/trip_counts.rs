@@ -123,10 +123,10 @@ fn is_sure(exit: Value, cycle: &Cycle) -> bool {
 }
 
 /// Has Enzyme count the iterations as they run, wherever it would misjudge them beforehand.
-pub fn make_safe(cycle: &Cycle, dominators: &Dominators, returning: &FxHashSet<Block>) {
-    // Enzyme passes over an exit that leads only to a failure.
+pub fn make_safe(cycle: &Cycle, dominators: &Dominators, hopeful: &FxHashSet<Block>) {
+    // Enzyme passes over an exit that leads straight to a failure.
     let counts =
-        |exit: &Value| cycle.exits_from(exit.block()).any(|sequel| returning.contains(&sequel));
+        |exit: &Value| cycle.exits_from(exit.block()).any(|sequel| hopeful.contains(&sequel));
     let has_several = cycle.exits().into_iter().filter(counts).count() > 1;
     for exit in plain_exits(cycle).filter(counts) {
         let is_always_made = cycle.latches().all(|latch| dominators.holds(exit.block(), latch));
