@@ -96,10 +96,22 @@ fn expand(template: &str, random: &mut Rng) -> String {
 }
 
 pub fn generate(seed: u64) -> Program {
+    program(seed, "P")
+}
+
+/// Has loops on the way to a failure too, before the others and inside them.
+pub fn generate_with_failures(seed: u64) -> Program {
+    program(
+        seed,
+        "if (opaque(1) < 0) { P L abort(); } for (long k = 0; k < m; k++) { L if (y < opaque(-9)) { L abort(); } }",
+    )
+}
+
+fn program(seed: u64, template: &str) -> Program {
     let mut random = Rng::with_seed(seed);
     let (mut functions, mut calls) = (String::new(), String::new());
     for number in 0..LOOPS {
-        let code = expand("P", &mut random);
+        let code = expand(template, &mut random);
         let (plain, twin) = (code.replace('$', "STEP(i)"), code.replace('$', "TWIN_STEP(i)"));
         functions += &format!(
             "double f{number}(double *x, long n, long m) {{ double y = 0.5; {plain} return y; }}

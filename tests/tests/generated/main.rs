@@ -15,8 +15,9 @@ const BUILDS: [&str; 6] =
 
 /// Each generator, with seeds whose programs meet faults of Enzyme that the first 12 miss.
 type Generator = (&'static str, fn(u64) -> program::Program, &'static [u64]);
-const GENERATORS: [Generator; 5] = [
+const GENERATORS: [Generator; 6] = [
     ("counters", counters::generate, &[37, 108, 248, 298, 389]),
+    ("failures", counters::generate_with_failures, &[]),
     ("gotos", gotos::generate, &[13, 25, 36]),
     ("seed", program::generate, &[45, 47, 88, 95, 147, 184, 185, 550, 1351, 2356]),
     ("arrays", arrays::generate, &[5105, 5123]),
